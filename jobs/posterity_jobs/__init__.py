@@ -1,0 +1,1 @@
+"""Sources, fits on Ray, and the MLflow registry."""

@@ -1,0 +1,34 @@
+"""The one forecast request that HTTP, Python and the command line share."""
+
+from typing import Annotated, Any
+
+import pandas as pd
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from posterity_models.value import Value
+
+MAX_HORIZON = 20_000
+MAX_PATHS = 1_000
+
+
+def _records(table: Any) -> Any:
+    return table.to_dict("records") if isinstance(table, pd.DataFrame) else table
+
+
+type Records = Annotated[list[dict[str, Any]], BeforeValidator(_records)]
+type Quantiles = Annotated[
+    list[Annotated[float, Field(gt=0, lt=1)]],
+    Field(min_length=1, max_length=999),
+    AfterValidator(lambda levels: sorted(set(levels))),
+]
+
+
+class ForecastRequest(Value):
+    horizon: int = Field(ge=1, le=MAX_HORIZON, description="Periods to forecast after the origin.")
+    quantiles: Quantiles = Field([0.1, 0.5, 0.9], description="Levels between 0 and 1.")
+    series: Records | None = Field(None, description="Keys of the series; default: all.")
+    history: Records = Field([], description="Observations that the fit has not seen.")
+    future: Records = Field([], description="Regressor values over the horizon.")
+    cumulative: bool = Field(False, description="Forecast the running sum over the horizon.")
+    paths: int = Field(0, ge=0, le=MAX_PATHS, description="Sample paths to return.")
+    version: int | None = Field(None, ge=1, description="Registered version; default: champion.")

@@ -1,0 +1,74 @@
+"""The `model` section of a spec: which components add up, and the prior that they share."""
+
+from typing import Annotated, Any, Literal
+
+import holidays
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+
+from posterity_models.value import Value
+
+MAX_LAG = 400
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _distinct[T](values: tuple[T, ...]) -> tuple[T, ...]:
+    if len(set(values)) < len(values):
+        raise ValueError("lists a value twice; give each once")
+    return values
+
+
+type Distinct[T] = Annotated[tuple[T, ...], BeforeValidator(_as_list), AfterValidator(_distinct)]
+type Lag = Annotated[int, Field(ge=0, le=MAX_LAG)]
+type Season = Literal["day", "week", "year"] | Annotated[float, Field(ge=2)]
+type Transform = Literal["none", "log", "sqrt"]
+
+
+class Regressor(Value):
+    transform: Transform = "none"
+    effect: Literal["constant", "varying", "transient"] = "constant"
+    lags: Annotated[Distinct[Lag], Field(min_length=1)] = (0,)
+    knots: Distinct[float] = ()
+    future: Literal["given", "last"] = "given"
+
+
+class Prior(Value):
+    family: Literal["arr2"] = "arr2"
+    r2_mean: float = Field(1 / 3, gt=0, lt=1)
+    r2_precision: float = Field(3.0, gt=0)
+    concentration: float = Field(0.3, gt=0)
+
+
+class ModelSpec(Value):
+    transform: Literal["auto"] | Transform = "auto"
+    trend: Literal["auto", "none", "level", "damped"] = "auto"
+    seasons: Literal["auto"] | Distinct[Season] = "auto"
+    lags: Lag = 0
+    holidays: str | None = None
+    outliers: Literal["auto", "keep"] = "auto"
+    regressors: dict[str, Regressor] = {}
+    floor: Literal["auto", "none"] | float = "auto"
+    prior: Prior = Prior()
+
+    @field_validator("regressors", mode="before")
+    @classmethod
+    def _names_take_defaults(cls, value: Any) -> Any:
+        value = _as_list(value)
+        if isinstance(value, list | tuple) and all(isinstance(v, str | int) for v in value):
+            value = dict.fromkeys(value)
+        if isinstance(value, dict):
+            return {name: {} if options is None else options for name, options in value.items()}
+        return value
+
+    @field_validator("holidays")
+    @classmethod
+    def _known_region(cls, region: str | None) -> str | None:
+        if region is not None:
+            country, _, subdivision = region.partition("-")
+            try:
+                holidays.country_holidays(country, subdiv=subdivision or None)
+            except NotImplementedError as error:
+                raise ValueError(f"{error}; use an ISO 3166 code such as US or AU-VIC") from None
+        return region

@@ -1,0 +1,61 @@
+"""Joining a Ray cluster, or running a private one for as long as a command lasts."""
+
+import logging
+import os
+import secrets
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import psutil
+import ray
+from ray._private.node import Node
+
+NAMESPACE = "posterity"
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+@contextmanager
+def connect(address: str | None) -> Iterator[None]:
+    """Use the cluster at `address`, or an embedded one. SIGTERM acts as Ctrl-C meanwhile."""
+    handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
+    earlier = set(psutil.Process().children(recursive=True))
+    try:
+        if address:
+            ray.init(address, namespace=NAMESPACE, logging_level=logging.ERROR)
+        else:
+            _start_embedded()
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        yield
+    finally:
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        started = set(psutil.Process().children(recursive=True)) - earlier
+        ray.shutdown()
+        _end(started)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _start_embedded() -> None:
+    # Even with the dashboard off, its process asks cloud metadata services where it runs.
+    # Ray has no switch for that, and nothing here needs the process.
+    Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+    os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    os.environ.setdefault("PYTHONWARNINGS", "ignore::DeprecationWarning")  # Ray's, about itself.
+    ray.init(
+        "local",
+        namespace=NAMESPACE,
+        include_dashboard=False,
+        num_gpus=0,
+        object_store_memory=2**27,  # Tables and posteriors travel through MLflow.
+        logging_level=logging.ERROR,
+    )
+
+
+def _end(processes: set[psutil.Process]) -> None:
+    """Ray leaves its workers to notice that it is gone, which a busy one does late."""
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    psutil.wait_procs(processes, timeout=1)

@@ -2,7 +2,8 @@
 
 from posterity_models.tables.calendar import Calendar
 from posterity_models.tables.files import read_table
-from posterity_models.tables.panel import Panel, Series, read_panel, select
+from posterity_models.tables.long import select
+from posterity_models.tables.panel import Panel, Series, read_panel
 from posterity_models.tables.schema import Rows, Schema
 
 __all__ = ["Calendar", "Panel", "Rows", "Schema", "Series", "read_panel", "read_table", "select"]

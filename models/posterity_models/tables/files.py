@@ -1,11 +1,169 @@
-"""From a file's bytes to a data frame."""
+"""From a file's bytes to a data frame. The format is told from the content."""
 
+import csv
 import io
+import json
+import re
+from contextlib import suppress
+from itertools import batched
 
 import pandas as pd
 
-from posterity_models.spec.data import DataSpec
+from posterity_models.errors import InputError
+from posterity_models.spec.data import DataSpec, Mark
+from posterity_models.tables.cells import cell_text, listed
+from posterity_models.tables.columns import data_rows, find, flatten, key_names
+from posterity_models.tables.header import names_found, under_header
+from posterity_models.tables.numbers import (
+    ambiguous_mark,
+    doubtful,
+    jumps_at_points,
+    read_numbers,
+    shown_mark,
+)
+
+_FORMATS = "Save it as CSV, TSV, Parquet, xlsx or JSON Lines."
+_USUAL_MARK: dict[str | None, Mark] = {",": ".", ";": ","}
 
 
 def read_table(content: bytes, data: DataSpec | None = None) -> pd.DataFrame:
-    return pd.read_csv(io.BytesIO(content), dtype=str, keep_default_na=False)
+    """Read CSV, TSV, Parquet, xlsx or JSON Lines, without its titles, footers and empty rows.
+
+    Times and keys stay as typed. Other columns become numbers where all their cells are numbers;
+    without `data`, where any column may be a key, only those with commas or a decimal comma do.
+    The index holds the file's row numbers, and `attrs["notes"]` says what was left out.
+    """
+    spec = data or DataSpec()
+    separator = None
+    if content.startswith(b"PAR1"):
+        frame = flatten(_parquet(content), spec)
+    elif content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        frame = under_header(_sheet(content, spec), spec)
+    elif re.match(r'\s*(\[\s*)?\{\s*"', text := _decode(content)):
+        frame = _json(text)
+    else:
+        sheet, separator = _delimited(text)
+        frame = under_header(sheet, spec)
+    notes: list[str] = []
+    if (time := find(list(frame.columns), spec.time)) is not None:
+        frame, notes = data_rows(frame, time, spec)
+    frame = _with_numbers(frame, data, separator)
+    frame.attrs = {"notes": notes}
+    return frame
+
+
+def _decode(content: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=9
+    ).best()
+    if best is None or "\0" in (text := str(best)):
+        raise InputError(f"The file is not a table, or not text in UTF-8. {_FORMATS}")
+    if not text.strip():
+        raise InputError("The file is empty.")
+    return text
+
+
+def _parquet(content: bytes) -> pd.DataFrame:
+    try:
+        return pd.read_parquet(io.BytesIO(content))
+    except (ValueError, OSError, NotImplementedError) as error:
+        raise InputError(f"The Parquet file cannot be read: {error}") from None
+
+
+def _sheet(content: bytes, data: DataSpec) -> pd.DataFrame:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        names = book.sheet_names
+        if data.sheet is not None:
+            if (at := find(names, data.sheet)) is None:
+                raise InputError(f"data.sheet: there is no {data.sheet!r} among {listed(names)}.")
+            names = [names[at]]
+        cells = {name: book.get_sheet_by_name(name).to_python(False) for name in names}
+    except CalamineError as error:
+        raise InputError(f"The file is no readable workbook ({error}). {_FORMATS}") from None
+    sheets = {name: pd.DataFrame(rows, dtype=object) for name, rows in cells.items() if rows}
+    if not sheets:
+        raise InputError(f"The workbook has no cells in {listed(names)}.")
+    found = {name: names_found(sheet, data) for name, sheet in sheets.items()}
+    likeliest = [name for name in sheets if found[name] == max(found.values())]
+    if len(likeliest) > 1:
+        raise InputError(
+            f"The workbook has several sheets that may hold the table: {listed(likeliest)}. "
+            "Set data.sheet to one of them."
+        )
+    return sheets[likeliest[0]]
+
+
+def _json(text: str) -> pd.DataFrame:
+    """JSON Lines, or one array of objects. pandas' own reader would make 7 of the key "007"."""
+    lines = [text] if text.lstrip().startswith("[") else re.split(r"\r\n?|\n", text)
+    records = {}
+    for number, line in enumerate(lines, 1):
+        try:
+            parsed = json.loads(line) if line.strip() else []
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"Line {number + error.lineno - 1} is not valid JSON ({error.msg}). Write one "
+                "object on each line."
+            ) from None
+        for row, record in enumerate(parsed if isinstance(parsed, list) else [parsed], number):
+            if not isinstance(record, dict) or row in records:
+                raise InputError(f'Row {row} is not one JSON object, such as {{"ds": 1, "y": 2}}.')
+            records[row] = record
+    return pd.DataFrame(list(records.values()), index=list(records), dtype=object)
+
+
+def _delimited(text: str) -> tuple[pd.DataFrame, str]:
+    from clevercsv import Detector
+
+    lines = io.StringIO(text, newline=None)
+    sample = "".join(lines.readlines(20_000))
+    lines.seek(0)
+    dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"], method="consistency")
+    separator = (dialect and dialect.delimiter) or ","
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        parts = [pd.DataFrame(list(rows), dtype=str) for rows in batched(reader, 20_000)]
+    except csv.Error as error:
+        raise InputError(
+            f"The file is not valid CSV at or before line {reader.line_num} ({error}). Look for "
+            "a quotation mark that is not closed, or not doubled inside a value."
+        ) from None
+    return pd.concat(parts, ignore_index=True), separator
+
+
+def _with_numbers(
+    frame: pd.DataFrame, data: DataSpec | None, separator: str | None
+) -> pd.DataFrame:
+    """Read numbers here, where the separator and the other columns can show the decimal mark."""
+    spec, headers = data or DataSpec(), list(frame.columns)
+    names = [spec.time] if spec.layout == "wide" else [spec.time, *key_names(headers, spec)]
+    as_typed = {find(headers, name) for name in (*names, *spec.where) if name != spec.target}
+    columns = {at: column for at, (_, column) in enumerate(frame.items())}
+    texts = {
+        at: column.to_numpy(object, na_value="")
+        for at, column in columns.items()
+        if at not in as_typed and (column.dtype == object or column.dtype == "str")
+    }
+    shown = {at: shown_mark(cells) for at, cells in texts.items()}
+    marks = {mark for mark in shown.values() if mark}
+    if separator == "," or not marks:
+        marks |= {_USUAL_MARK[separator]} if separator in _USUAL_MARK else set()
+    usual = spec.decimal or (next(iter(marks)) if len(marks) == 1 else None)
+    for at, cells in texts.items():
+        name, mark = cell_text(headers[at]), shown[at] or usual
+        cell = None if shown[at] or spec.decimal else doubtful(cells)
+        unproven = "," in marks and (len(marks) > 1 or "," not in shown.values())
+        if cell and "." in cell and (unproven or (mark != "," and jumps_at_points(cells))):
+            raise ambiguous_mark(cell, name, f"row {frame.index[list(cells).index(cell)]}")
+        if data or (doubtful(cells) and (mark == "," or "," in "".join(map(str, cells)))):
+            with suppress(InputError):  # Text; an error only if the spec uses the column.
+                columns[at] = pd.Series(read_numbers(cells, mark, name, str), frame.index)
+    for at, column in columns.items():
+        if column.dtype == object and (at in as_typed or separator or data):
+            columns[at] = column.map(cell_text).astype(str)
+    return pd.DataFrame(columns).set_axis(headers, axis=1)

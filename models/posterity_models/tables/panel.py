@@ -1,73 +1,179 @@
 """From a data frame to checked series on one calendar."""
 
 import hashlib
+import json
+import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from posterity_models.errors import InputError
 from posterity_models.spec import Spec
-from posterity_models.tables.calendar import DAY, Calendar, Floats, recount
-from posterity_models.tables.schema import Schema
+from posterity_models.spec.data import DataSpec
+from posterity_models.tables.calendar import Floats, Ints
+from posterity_models.tables.cells import counted, distinct_texts, listed
+from posterity_models.tables.long import long_table
+from posterity_models.tables.schema import Key, Schema
+from posterity_models.tables.timeline import place_rows
+
+MAX_CELLS = 200_000_000
+_PLAIN_INTEGER = re.compile(
+    r"0|-?[1-9][0-9]{0,14}"
+)  # Longer ones would be rounded by JSON readers.
 
 
 @dataclass(frozen=True)
 class Series:
-    key: tuple[str, ...]
+    key: Key
     start: int
+    """The calendar step of the first row."""
     target: Floats
+    """(T,), one entry per period; NaN where blank, absent or excluded."""
     regressors: Floats
+    """(T, R), in raw units; NaN in holes."""
 
 
 @dataclass(frozen=True)
 class Panel:
     schema: Schema
     series: tuple[Series, ...]
+    """Sorted by key."""
     notes: tuple[str, ...]
 
     def digest(self) -> str:
-        parts = (s.target.tobytes() + s.regressors.tobytes() for s in self.series)
-        return hashlib.sha256(b"".join(parts)).hexdigest()
-
-
-def select(frame: pd.DataFrame, spec: Spec) -> list[dict[str, Any]]:
-    """The columns of a history or future table that the spec uses, as JSON-safe records."""
-    data = spec.data
-    names = {data.time, data.target, *(data.series or ["unique_id"]), *spec.model.regressors}
-    return [{str(k): v for k, v in r.items() if k in names} for r in frame.to_dict("records")]
+        """A SHA-256 of the checked content, the same however the table was saved."""
+        schema = self.schema.model_dump_json(exclude={"date_format", "decimal"})
+        digest = hashlib.sha256(schema.encode())
+        for series in self.series:
+            digest.update(json.dumps([series.key, series.start, len(series.target)]).encode())
+            for values in (series.target, series.regressors):
+                digest.update(np.where(np.isnan(values), np.nan, values + 0.0).tobytes())
+        return digest.hexdigest()
 
 
 def read_panel(frame: pd.DataFrame, spec: Spec) -> Panel:
-    data = spec.data
-    time = frame[data.time].astype(str)
-    if time.str.isdigit().all():
-        calendar = Calendar(unit="integer")
-    else:
-        ticks = np.unique(time.to_numpy(str).astype("M8[us]").view(np.int64))
-        gap = int(np.diff(ticks).min())
-        if gap >= 28 * DAY:
-            months = recount(ticks, "us", "M")
-            stride = int(np.diff(months).min())
-            calendar = Calendar(unit="month", stride=stride, offset=months[0] % stride)
-        elif gap >= DAY:
-            calendar = Calendar(unit="day", stride=gap // DAY, offset=ticks[0] % gap // DAY)
-        else:
-            calendar = Calendar(unit="microsecond", stride=gap)
-    keys = data.series or (("unique_id",) if "unique_id" in frame else ())
+    """Check a table against a spec and lay its series on one calendar. `frame` is not changed."""
+    data, regressors = spec.data, tuple(spec.model.regressors)
+    table, names, notes = long_table(frame, spec)
+    values = table[[data.target, *regressors]].to_numpy(np.float64)
+    if not len(table):
+        raise InputError("The table has no rows of data.")
+    members, keys = _members(table, names)
+    timeline = place_rows(table[data.time], members, ~np.isnan(values[:, 0]), data)
+    order = np.lexsort((timeline.steps, members[timeline.rows]))
+    rows, steps = timeline.rows[order], timeline.steps[order]
+    members, values = members[rows], values[rows]
+
+    seen = ~np.isnan(values[:, 0])
+    if not seen.any():
+        raise InputError(f"The table has no values of {data.target!r} (data.target).")
+    filled = np.unique(members[seen])
     schema = Schema(
         time=data.time,
         target=data.target,
-        keys=keys,
-        regressors=tuple(spec.model.regressors),
-        calendar=calendar,
+        keys=names,
+        regressors=regressors,
+        calendar=timeline.calendar,
+        integer_keys=tuple(
+            name
+            for at, name in enumerate(names)
+            if all(_PLAIN_INTEGER.fullmatch(keys[member][at]) for member in filled)
+        ),
+        exclude=timeline.exclude,
+        date_format=timeline.date_format,
+        decimal=data.decimal,
     )
-    series = []
-    for key, rows in sorted(
-        schema.rows(select(frame.assign(**{data.time: time}), spec), "history").items()
-    ):
-        at = rows.steps - rows.steps[0]
-        values = np.full((at[-1] + 1, 1 + len(schema.regressors)), np.nan)
-        values[at] = np.column_stack([rows.target, rows.regressors])
-        series.append(Series(key, int(rows.steps[0]), values[:, 0].copy(), values[:, 1:].copy()))
-    return Panel(schema, tuple(series), ())
+    repeats = np.flatnonzero((np.diff(members) == 0) & (np.diff(steps) == 0))
+    if len(repeats):
+        at = repeats[0]
+        first, second = table.index[rows[at : at + 2]]
+        raise InputError(
+            f"Rows {first} and {second} both hold {schema.describe(keys[members[at]], steps[at])}"
+            f"{f' ({len(repeats):,} rows repeat another)' if len(repeats) > 1 else ''}. "
+            + _remedy_for_repeats(schema, data, len(repeats) / len(rows))
+        )
+    notes += timeline.notes
+    if len(empty := np.setdiff1d(members, filled)):
+        examples = listed(("/".join(keys[member]) for member in empty), 5)
+        notes.append(f"Ignored {len(empty):,} series with no values: {examples}.")
+
+    begins, ends = np.searchsorted(members, filled), np.searchsorted(members, filled, "right")
+    if data.layout == "wide":  # Blanks around a column's values only pad it to the table's height.
+        valued = np.flatnonzero(seen)
+        begins, ends = (
+            valued[valued.searchsorted(begins)],
+            valued[valued.searchsorted(ends) - 1] + 1,
+        )
+    lasts = steps[ends - 1]
+    if data.gaps == "zero" and data.layout == "long":
+        lasts = np.maximum(lasts, steps[seen].max())
+    lengths = lasts - steps[begins] + 1
+    _refuse_absurd_grid(steps, lengths, schema)
+
+    series, blank, excluded = [], 0, 0
+    for member, begin, end, length in zip(filled, begins, ends, lengths, strict=True):
+        start, at = int(steps[begin]), steps[begin:end] - steps[begin]
+        target = np.full(length, 0.0 if data.gaps == "zero" else np.nan)
+        inputs = np.full((length, len(regressors)), np.nan)
+        target[at], inputs[at] = values[begin:end, 0], values[begin:end, 1:]
+        blank += int((~seen[begin:end]).sum())
+        if schema.exclude:
+            hidden = schema.excluded(start + np.arange(length)) & ~np.isnan(target)
+            target[hidden] = np.nan
+            excluded += int(hidden.sum())
+        series.append(Series(keys[member], start, target, inputs))
+    if absent := int((lengths - (ends - begins)).sum()):
+        meaning = "zeros" if data.gaps == "zero" else "unobserved (data.gaps: zero makes them 0)"
+        notes.append(f"Took {counted(absent, 'absent period')} as {meaning}.")
+    if blank:
+        notes.append(f"Took {counted(blank, 'blank value')} of {data.target!r} as unobserved.")
+    if data.exclude:
+        notes.append(f"Took {counted(excluded, 'value')} in data.exclude as unobserved.")
+    return Panel(schema, tuple(series), tuple(notes))
+
+
+def _members(table: pd.DataFrame, names: tuple[str, ...]) -> tuple[Ints, list[Key]]:
+    """The sorted keys, and each row's place among them."""
+    members = np.zeros(len(table), np.int64)
+    keys: list[Key] = [()]
+    for name in names:
+        codes, column = distinct_texts(table[name])
+        texts, ranks = np.unique(column.to_numpy(object), return_inverse=True)
+        if texts[0] == "":
+            raise InputError(
+                f"Key column {name!r}, row {table.index[ranks[codes].argmin()]}: it is blank. Fill "
+                "it in; if pandas has read a key such as NA, pass keep_default_na=False."
+            )
+        pairs, members = np.unique(members * len(texts) + ranks[codes], return_inverse=True)
+        keys = [(*keys[pair // len(texts)], texts[pair % len(texts)]) for pair in pairs.tolist()]
+    return members, keys
+
+
+def _remedy_for_repeats(schema: Schema, data: DataSpec, share: float) -> str:
+    remedy = "Keep one row for each series and period, or add them up"
+    if share > 0.2 and data.frequency != "auto":
+        return f"{remedy}: data.frequency does not. data.series lists the columns that tell series apart."
+    if share <= 0.2 and schema.calendar.unit == "microsecond" and not schema.calendar.zone:
+        return f"{remedy}. If the clocks went back then, set data.timezone."
+    return f"{remedy}. If another column tells them apart, add it to data.series or data.where."
+
+
+def _refuse_absurd_grid(steps: Ints, lengths: Ints, schema: Schema) -> None:
+    """A mistyped year, or too fine a frequency, would fill memory with unobserved periods."""
+    distinct, periods = np.unique(steps), float(lengths.sum(dtype=float))
+    gaps = np.diff(distinct, append=distinct[-1])
+    at = int(gaps.argmax())
+    stranded = gaps[at] > max(1000, 10 * int(distinct[-1] - distinct[0] - gaps[at]))
+    if stranded or periods > max(100_000, 1000 * len(steps)):
+        before, after = schema.calendar.labels(distinct[at : at + 2])
+        raise InputError(
+            f"{counted(len(steps), 'row')} would be spread over {periods:,.0f} periods "
+            f"({schema.calendar.frequency}), with none between {before} and {after}. Correct a "
+            "mistyped time, or set data.frequency, data.start or data.end."
+        )
+    if periods * (1 + len(schema.regressors)) > MAX_CELLS:
+        raise InputError(
+            f"The series span {periods:,.0f} periods in all, too many to hold. Keep fewer with "
+            "data.where or data.start."
+        )

@@ -1,0 +1,129 @@
+"""The columns and rows that a spec uses, as one long table under the spec's own names."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from posterity_models.errors import InputError
+from posterity_models.spec import Spec
+from posterity_models.spec.data import DataSpec
+from posterity_models.tables.calendar import Floats
+from posterity_models.tables.cells import Column, cell_text, counted, distinct_texts, listed
+from posterity_models.tables.columns import data_rows, find, flatten, key_names, require
+from posterity_models.tables.numbers import read_numbers
+
+
+def select(frame: pd.DataFrame, spec: Spec) -> list[dict[str, Any]]:
+    """A history or future table as JSON-safe records, without what the spec does not use.
+
+    `data.where` and `data.layout` apply. The target and any regressor may be absent.
+    """
+    table, keys, _ = long_table(frame, spec, complete=False)
+    for name in (spec.data.time, *keys):
+        table[name] = table[name].astype(object).map(cell_text)
+    records = table.astype(object).where(table.notna(), None).to_dict("records")
+    return [{str(name): value for name, value in record.items()} for record in records]
+
+
+def long_table(
+    frame: pd.DataFrame, spec: Spec, complete: bool = True
+) -> tuple[pd.DataFrame, tuple[str, ...], list[str]]:
+    """The time and keys as given and the values as numbers; the names of the keys; and notes."""
+    data, notes = spec.data, list(frame.attrs.get("notes", ()))
+    frame = flatten(frame, data)
+    frame.attrs = {}
+    headers = list(frame.columns)
+    time = require(headers, data.time, "data.time")
+    frame, said = data_rows(frame, time, data)
+    keys = key_names(headers, data)
+    wide = data.layout == "wide"
+    roles = dict.fromkeys(() if wide else keys, "data.series")
+    for name in spec.model.regressors:
+        if name == data.time or name in keys:
+            raise InputError(
+                f"model.regressors names {name!r}, which is the time or a key. Copy the column "
+                "under another name to regress on it."
+            )
+        if complete or find(headers, name) is not None:
+            roles[name] = "model.regressors"
+    at = {data.time: time} | {name: require(headers, name, key) for name, key in roles.items()}
+    if not wide and (complete or find(headers, data.target) not in (None, *at.values())):
+        at[data.target] = require(headers, data.target, "data.target")
+    if len(set(at.values())) < len(at):
+        twice = [name for name in at if list(at.values()).count(at[name]) > 1]
+        raise InputError(f"The spec names one column twice, as {listed(twice)}.")
+
+    filters = {name: values for name, values in data.where.items() if not (wide and name in keys)}
+    for name, values in filters.items():
+        if complete or find(headers, name) is not None:
+            column = frame.iloc[:, require(headers, name, "data.where")]
+            frame = frame[_among(column, name, values, notes if complete else None)]
+    table = pd.DataFrame(index=frame.index)
+    for name, position in at.items():
+        column = frame.iloc[:, position]
+        table[name] = column.array if name == data.time or name in keys else _numbers(column, data)
+    if wide:
+        used = {*at.values(), *(find(headers, name) for name in filters)}
+        rest = frame.iloc[:, [position for position in range(len(headers)) if position not in used]]
+        table = _stack(table, rest, keys[0], data, notes if complete else None)
+    return table, keys, notes + said
+
+
+def _numbers(column: Column, data: DataSpec) -> Floats:
+    plain = isinstance(column.dtype, np.dtype) and column.dtype != object
+    cells = column.to_numpy() if plain else column.astype(object).to_numpy(object, na_value="")
+    name = cell_text(column.name)
+    return read_numbers(cells, data.decimal, name, lambda row: f"row {column.index[row]}")
+
+
+def _among(column: Column, name: str, values: tuple[str, ...], notes: list[str] | None) -> Column:
+    """Which rows `data.where` keeps. With `notes`, values that match nothing are reported."""
+    codes, texts = distinct_texts(column)
+    wanted = [cell_text(value) for value in values]
+    truths = {"true", "false"}
+    texts = texts.mask(texts.str.lower().isin(truths), texts.str.lower())
+    wanted = [value.lower() if value.lower() in truths else value for value in wanted]
+    keep = texts.isin(wanted).to_numpy()[codes]
+    if notes is not None:
+        unmatched = [value for value in wanted if value not in set(texts)]
+        if not keep.any():
+            raise InputError(
+                f"data.where keeps no row: {name!r} is never {listed(unmatched)}. "
+                f"It holds {listed(texts)}."
+            )
+        if unmatched:
+            notes.append(f"data.where: {name!r} is never {listed(unmatched)}.")
+        notes.append(
+            f"Kept {counted(keep.sum(), 'row')} of {len(keep):,} by {name!r} (data.where)."
+        )
+    return pd.Series(keep, column.index)
+
+
+def _stack(
+    shared: pd.DataFrame, wide: pd.DataFrame, key: str, data: DataSpec, notes: list[str] | None
+) -> pd.DataFrame:
+    """One series for each column of `wide`, all with the times and regressors of `shared`."""
+    names = pd.Series([cell_text(header) for header in wide.columns], dtype=str)
+    if key in data.where:
+        keep = _among(names, key, data.where[key], None if notes is None else []).to_numpy()
+        wide, names = wide.loc[:, keep], names[keep]
+    values = np.empty((len(names), len(wide)))
+    try:
+        for at, (_, column) in enumerate(wide.items()):
+            values[at] = _numbers(column, data)
+    except InputError as error:
+        raise InputError(
+            f"{error} In a wide table every column is a series; data.where can list the ones "
+            f"to keep under {key!r}."
+        ) from None
+    filled = ~np.isnan(values).all(axis=1)
+    if not filled.any() and notes is None:
+        return shared.assign(**{key: ""}).iloc[:0] if shared.shape[1] == 1 else shared
+    if notes is not None and len(empty := names[~filled & ~names.str.isdecimal()]):
+        notes.append(f"Ignored {counted(len(empty), 'empty column')}: {listed(empty)}.")
+    names, values = names[filled], values[filled]
+    if names.duplicated().any():
+        raise InputError(f"Two columns are headed {listed(names[names.duplicated()][:1])}.")
+    table = shared.iloc[np.tile(np.arange(len(shared)), len(names))]
+    return table.assign(**{key: names.repeat(len(shared)).array, data.target: values.ravel()})

@@ -1,0 +1,122 @@
+"""Numbers as people write them: 1,234.5 or 1.234,5, TRUE, (12), 5%, and marks for no value."""
+
+import math
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from posterity_models.errors import InputError
+from posterity_models.spec.data import Mark
+from posterity_models.tables.calendar import Floats
+from posterity_models.tables.cells import Cells, cell_text
+
+_MISSING = (
+    *("", ".", "..", "...", "…", "-", "--", "---", "—", ":", "?", "\\n", "missing"),
+    *("na", "n/a", "n.a.", "<na>", "nan", "nat", "nd", "null", "(null)", "none", "nil"),
+    *("#n/a", "#na", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"),
+)
+_WORDS = {
+    **dict.fromkeys(_MISSING, math.nan),
+    **dict.fromkeys(("true", "t", "yes", "y", "wahr", "vrai"), 1.0),
+    **dict.fromkeys(("false", "f", "no", "n", "falsch", "faux"), 0.0),
+}
+_PLAIN = str.maketrans("−–\xa0\u202f\u2009’'", "--     ", "$€£¥₹")
+_NUMBER = {
+    mark: re.compile(
+        rf"([-+]?) *(\d*|[1-9]\d{{0,2}}(?:(?:[ {other}]\d\d)*[ {other}]\d{{3}}|(?:[ {other}]\d{{3}})+))"
+        rf"(?:[{mark}](\d*))?(?:(e[-+]?\d+)| *(%))?"
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+def _number(cell: Any, mark: Mark) -> float | None:
+    """A cell's value: NaN if it is marked as missing, None if it is no number."""
+    if isinstance(cell, float):
+        return cell
+    if not isinstance(cell, str):
+        cell, mark = cell_text(cell), "."
+    text = cell.translate(_PLAIN).strip().lower()
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] + text[-1] == "()" or text[-1] == "-":
+        text = "-" + text.removeprefix("(")[:-1].strip()
+    match = _NUMBER[mark].fullmatch(text)
+    if match is None or not (match[2] or match[3]):
+        return None
+    sign, whole, fraction, exponent, percent = match.groups("")
+    whole = whole.replace(" ", "").replace(",", "").replace(".", "")
+    return float(f"{sign}{whole}.{fraction}{'e-2' if percent else exponent}")
+
+
+def _readings(cells: Iterable[Any]) -> Iterable[tuple[str, float | None, float | None]]:
+    """The cells that a decimal mark matters to, each read with a point and with a comma."""
+    for cell in cells:
+        if isinstance(cell, str) and ("." in cell or "," in cell):
+            point, comma = _number(cell, "."), _number(cell, ",")
+            if point != comma and not math.isnan(point or 0):
+                yield cell, point, comma
+
+
+def shown_mark(cells: Iterable[Any]) -> Mark | None:
+    """The decimal mark that some cell proves, as 1,5 and 1.234.567 do and 1,234 does not."""
+    for _, point, comma in _readings(cells):
+        if point is None or comma is None:
+            return "," if point is None else "."
+    return None
+
+
+def doubtful(cells: Iterable[Any]) -> str | None:
+    """The first cell that reads differently under the two marks."""
+    return next((cell for cell, _, _ in _readings(cells)), None)
+
+
+def jumps_at_points(cells: Cells) -> bool:
+    """Whether a column runs like 980, 995, 1.010, where the point may group thousands."""
+    whole = [int(cell) for cell in cells if isinstance(cell, str) and cell.isdecimal()]
+    points = [abs(point or 0) for _, point, _ in _readings(cells)]
+    return bool(whole and points and np.median(whole) > 20 * np.median(points))
+
+
+def ambiguous_mark(cell: str, name: str, place: str) -> InputError:
+    return InputError(
+        f"Column {name!r}, {place}: {cell!r} may be {_number(cell, '.'):g} or "
+        f"{_number(cell, ','):g}. Set data.decimal to the table's decimal mark, '.' or ','."
+    )
+
+
+def read_numbers(cells: Cells, mark: Mark | None, name: str, place: Callable[[int], str]) -> Floats:
+    """A column's values, NaN where missing. `mark` counts if no cell shows the decimal mark."""
+    values = None
+    if cells.dtype.kind in "biuf":
+        values = cells.astype(np.float64)
+    elif cells.dtype.kind != "O":
+        raise InputError(f"Column {name!r} holds {cells.dtype} values, where numbers are due.")
+    elif (mark := shown_mark(cells) or mark) is None:
+        for row, cell in enumerate(cells):
+            if isinstance(cell, str) and "," in cell and doubtful([cell]):
+                raise ambiguous_mark(cell, name, place(row))
+    if values is None and mark != ",":
+        with suppress(ValueError, TypeError, OverflowError):
+            values = np.where(cells == "", None, cells).astype(np.float64)  # type: ignore[call-overload]
+    if values is None:
+        read = [_number(cell, mark or ".") for cell in cells]
+        if None in read:
+            row = read.index(None)
+            cell = cell_text(cells[row])
+            remedy = "Correct it, or leave it blank if it is missing."
+            if doubtful([cell]):
+                remedy = f"Other cells of the column have {mark!r} as their decimal mark."
+            raise InputError(
+                f"Column {name!r}, {place(row)}: {cell[:60]!r} is not a number. {remedy}"
+            )
+        values = np.array(read, np.float64)
+    if (infinite := np.isinf(values)).any():
+        raise InputError(
+            f"Column {name!r}, {place(int(infinite.argmax()))}: the value is infinite. "
+            "Correct it, or leave it blank if it is missing."
+        )
+    return values

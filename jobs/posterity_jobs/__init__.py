@@ -10,6 +10,7 @@ os.environ |= {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_DISABLE_AGENT_HINT": "true",
     # A uv project in the working folder would be copied, with its index URLs, into each version.
     "MLFLOW_UV_AUTO_DETECT": "false",
@@ -19,6 +20,8 @@ os.environ |= {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+# With MLflow's default of seven, each call to a server that is down holds a thread for minutes.
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
 
 if not os.environ.get("RAY_ADDRESS"):
     # Keeps Ray on loopback, on Linux too. Otherwise it finds its address through public DNS.

@@ -37,6 +37,13 @@ def connect(address: str | None) -> Iterator[None]:
             signal.signal(number, handler)
 
 
+def cpus_up_to(wanted: int) -> float:
+    """A task that asks for more CPUs than any node has would wait for ever."""
+    nodes = ray.nodes()  # type: ignore[no-untyped-call]
+    largest: float = max(node["Resources"].get("CPU", 0) for node in nodes if node["Alive"])
+    return min(wanted, largest or wanted)  # With no CPU yet, an autoscaler may add a node.
+
+
 def _start_embedded() -> None:
     # Even with the dashboard off, its process asks cloud metadata services where it runs.
     # Ray has no switch for that, and nothing here needs the process.

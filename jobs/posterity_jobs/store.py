@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, Self
+from urllib.parse import urlsplit
 
 from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Run
 from mlflow.store.entities import PagedList
 
-from posterity_models import NotFoundError
+from posterity_models import InputError, NotFoundError
 
 EXPERIMENT = "posterity"
 KIND = "posterity.kind"
@@ -31,6 +32,23 @@ class Store:
         self._experiment = (
             found.experiment_id if found else self.client.create_experiment(EXPERIMENT, artifacts)
         )
+
+    @classmethod
+    def at(cls, uri: str) -> Self:
+        """Open the operator's own server or database."""
+        if uri.startswith("http") and urlsplit(uri).password:
+            raise InputError(
+                "MLFLOW_TRACKING_URI holds a password, which MLflow would write to the log. "
+                "Use MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD."
+            )
+        try:
+            return cls(uri)
+        except MlflowException as error:
+            # The error's text repeats the URI.
+            raise InputError(
+                f"Cannot open the MLflow store at MLFLOW_TRACKING_URI ({error.error_code}). "
+                "Check the address and the credentials, and that the server is running."
+            ) from None
 
     @classmethod
     def in_folder(cls, folder: Path) -> Self:

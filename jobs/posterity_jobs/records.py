@@ -1,0 +1,54 @@
+"""What the store remembers, as values. Reading them needs neither Ray nor MLflow."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from posterity_models import Spec
+from posterity_models.description import Description
+from posterity_models.diagnostics import Diagnostics
+from posterity_models.progress import Progress
+from posterity_models.value import Value
+
+type Status = Literal[
+    "queued", "running", "promoted", "rejected", "unchanged", "cancelled", "failed"
+]
+
+
+class Definition(Value):
+    """What the next refit of a model will fit."""
+
+    spec: Spec
+    upload: str | None = Field(None, description="The run that holds the uploaded table.")
+    trusted: bool = Field(False, description="The operator named the source, not an HTTP caller.")
+
+
+class Outcome(Value):
+    status: Status
+    version: int | None = Field(None, description="The version fitted, or found up to date.")
+    reasons: tuple[str, ...] = Field((), description="Why it was not promoted.")
+
+
+class Refit(Outcome):
+    id: str
+    model: str
+    created: datetime
+    progress: Progress | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class Version(Value):
+    """One fit of a model."""
+
+    model: str
+    version: int
+    run_id: str
+    created: datetime
+    data_hash: str
+    spec: Spec
+    description: Description
+    diagnostics: Diagnostics

@@ -1,0 +1,27 @@
+"""What a route works with."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from posterity_jobs.catalog import Catalog
+from posterity_jobs.coordinator import Refits
+from posterity_jobs.registry import Registry
+from posterity_service.shelf import Shelf
+
+
+@dataclass(frozen=True)
+class Context:
+    registry: Registry
+    catalog: Catalog
+    refits: Refits
+    shelf: Shelf
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+Service = Annotated[Context, Depends(_context)]

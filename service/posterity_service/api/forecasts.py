@@ -1,0 +1,30 @@
+"""Asking a fitted model."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from fastapi.concurrency import run_in_threadpool
+
+from posterity_models import ForecastRequest
+from posterity_service.api.access import READS
+from posterity_service.api.context import Service
+from posterity_service.schemas import Forecast, VersionDiagnostics
+
+router = APIRouter(tags=["Forecasts"], dependencies=[READS])
+
+
+@router.post("/models/{name}/forecast", response_model=Forecast)
+async def forecast(name: str, request: ForecastRequest, service: Service) -> Response:
+    """The same request to the same version always gets the same answer."""
+    # One trip off the event loop; a plain `def` route would take a second to check its answer.
+    body = await run_in_threadpool(lambda: service.shelf.forecast(name, request).model_dump_json())
+    return Response(body, media_type="application/json")
+
+
+@router.get("/models/{name}/diagnostics")
+def diagnostics(
+    name: str, service: Service, version: Annotated[int | None, Query(ge=1)] = None
+) -> VersionDiagnostics:
+    """Convergence of the champion, or of any `version`, a rejected one too."""
+    found = service.registry.describe(name, version)
+    return VersionDiagnostics(model=name, version=found.version, **dict(found.diagnostics))

@@ -1,0 +1,66 @@
+"""Doing the service's work in this process, when none is running."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from posterity_jobs.catalog import Catalog
+from posterity_jobs.records import Refit, Version
+from posterity_jobs.registry import Registry
+from posterity_jobs.store import Store
+from posterity_models import ForecastRequest, Spec
+from posterity_service.home import Home
+from posterity_service.schemas import Forecast, ModelDetail
+from posterity_service.settings import Settings
+from posterity_service.shelf import Shelf
+
+if TYPE_CHECKING:
+    from posterity_jobs.coordinator import Refits
+
+
+def open_registry(settings: Settings) -> Registry:
+    if settings.tracking_uri:
+        return Registry(Store.at(settings.tracking_uri.get_secret_value()))
+    return Registry(Store.in_folder(Home(settings.home).folder))
+
+
+@contextmanager
+def refit_queue(settings: Settings) -> Iterator["Refits"]:
+    from posterity_jobs import cluster, coordinator  # A forecast does not wait for Ray's import.
+
+    catalog = Catalog(open_registry(settings), settings.allowed_sources)
+    with cluster.connect(settings.ray_address):
+        yield coordinator.Refits.start(catalog)
+
+
+@dataclass(frozen=True)
+class LocalReader:
+    registry: Registry
+
+    def model(self, name: str) -> ModelDetail:
+        return ModelDetail.of(self.registry, name)
+
+    def version(self, name: str, number: int | None) -> Version:
+        return self.registry.describe(name, number)
+
+    def forecast(self, name: str, request: ForecastRequest) -> Forecast:
+        return Shelf(self.registry).forecast(name, request)
+
+
+@dataclass(frozen=True)
+class LocalFitter(LocalReader):
+    refits: "Refits"
+    shares_files: bool
+
+    def put_spec(self, spec: Spec, drop_data: bool) -> None:
+        self.refits.catalog.put_spec(spec, trusted=True, drop_data=drop_data)
+
+    def put_table(self, name: str, content: bytes) -> None:
+        self.refits.catalog.put_table(name, content)
+
+    def start_refit(self, name: str, force: bool) -> Refit:
+        return self.refits.submit(name, force=force)
+
+    def refit(self, refit_id: str) -> Refit:
+        return self.refits.get(refit_id)

@@ -1,0 +1,66 @@
+"""The bodies that the API adds to those of the models and the jobs."""
+
+from typing import TYPE_CHECKING, Self
+
+from pydantic import Field
+
+from posterity_jobs.records import Version
+from posterity_models import Spec
+from posterity_models.diagnostics import Diagnostics
+from posterity_models.forecast import Answer
+from posterity_models.value import Value
+
+if TYPE_CHECKING:
+    from posterity_jobs.registry import Registry
+
+
+class Versioned(Value):
+    model: str
+    version: int
+
+
+class Forecast(Answer, Versioned):
+    """A forecast, and the version that gave it."""
+
+
+class VersionDiagnostics(Diagnostics, Versioned):
+    """Whether a version's sampler converged."""
+
+
+class ModelSummary(Value):
+    name: str
+    version: int | None = Field(description="The champion; null until a fit passes the gate.")
+
+
+class ModelList(Value):
+    models: list[ModelSummary]
+
+
+class ModelDetail(ModelSummary):
+    spec: Spec = Field(description="What the next refit will fit.")
+    uploaded: bool = Field(description="Whether its table is an upload.")
+    champion: Version | None
+
+    @classmethod
+    def of(cls, registry: "Registry", name: str) -> Self:
+        definition, version = registry.definition(name), registry.champion(name)
+        return cls(
+            name=name,
+            version=version,
+            spec=definition.spec,
+            uploaded=definition.upload is not None,
+            champion=registry.describe(name, version) if version else None,
+        )
+
+
+class RefitRequest(Value):
+    force: bool = Field(False, description="Fit even if data, spec and package are unchanged.")
+
+
+class Problem(Value):
+    """An error, as in RFC 9457."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str = Field(description="The cause and the remedy.")

@@ -1,0 +1,49 @@
+"""Starting and stopping the whole service."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from filelock import Timeout
+from pydantic import SecretStr
+
+from posterity_models import InputError
+from posterity_service.api.access import Access, Right
+from posterity_service.home import Address, Home
+from posterity_service.ingress import deployed, prepare_embedded
+from posterity_service.local import refit_queue
+from posterity_service.network import is_loopback, local_url, require_free
+from posterity_service.settings import Settings
+
+
+@contextmanager
+def running(settings: Settings, host: str, port: int) -> Iterator[Address]:
+    home, embedded = Home(settings.home), settings.ray_address is None
+    if not embedded and settings.token is None:
+        raise InputError("On a Ray cluster (RAY_ADDRESS is set), POSTERITY_TOKEN must be set too.")
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(home.occupy(patience=1))
+        except Timeout:
+            raise InputError(_occupied(home)) from None
+        if embedded:
+            require_free(host, port)
+            prepare_embedded(port)
+        owner_key = secrets.token_urlsafe(32) if embedded else None
+        tokens = {
+            Right.READ: settings.read_token,
+            Right.WRITE: settings.token or SecretStr(home.token()),
+            Right.OWN: SecretStr(owner_key) if owner_key else None,
+        }
+        access = Access(tokens, on_loopback=is_loopback(host))
+        refits = stack.enter_context(refit_queue(settings))
+        stack.enter_context(deployed(refits, access, host, port, embedded))
+        address = Address(url=local_url(host, port), owner_key=owner_key)
+        home.announce(address)
+        yield address
+
+
+def _occupied(home: Home) -> str:
+    address = home.service()
+    user = f"the service at {address.url}" if address else "another posterity command"
+    return f"{home.folder} is in use by {user}. Stop that, or set another POSTERITY_HOME."

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from posterity_models.value import Value
 
-MAX_HORIZON = 20_000
+MAX_HORIZON = 10_000
 MAX_PATHS = 1_000
 
 

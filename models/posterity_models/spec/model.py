@@ -48,7 +48,7 @@ class ModelSpec(Value):
     lags: Lag = 0
     holidays: str | None = None
     outliers: Literal["auto", "keep"] = "auto"
-    regressors: dict[str, Regressor] = {}
+    regressors: dict[str, Regressor] = Field(default_factory=dict)
     floor: Literal["auto", "none"] | float = "auto"
     prior: Prior = Prior()
 

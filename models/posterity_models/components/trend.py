@@ -1,0 +1,47 @@
+"""The level and what moves it.
+
+level[t + 1] = level[t] + slope[t] + drift + shock, where slope and ar are AR(1) around zero.
+"""
+
+from typing import Literal
+
+import numpy as np
+
+from posterity_models.arrays import Floats
+from posterity_models.components import Part, Persistence, State, Window
+from posterity_models.value import Value
+
+type Term = Literal["level", "slope", "drift", "ar"]
+
+_STATES: dict[Term, State] = {
+    "level": State("level", step=(Part("residual", "level"), 1), diffuse=True),
+    "slope": State(
+        "slope",
+        first=(Part("signal", "slope"), 1),
+        persistence=Persistence("slope", "slope"),
+        slope=True,
+    ),
+    "drift": State("drift", first=(Part("signal", "drift"), 1), slope=True),
+    "ar": State("ar", step=(Part("residual", "ar"), 1), persistence=Persistence("ar", "ar")),
+}
+
+
+class Trend(Value):
+    """Without "level" among its terms, the first state is a constant intercept."""
+
+    terms: tuple[Term, ...]
+
+    def states(self) -> list[State]:
+        intercept = [] if "level" in self.terms else [State("intercept", diffuse=True)]
+        return intercept + [_STATES[term] for term in self.terms]
+
+    def loadings(self, window: Window) -> Floats:
+        return np.tile([float(not state.slope) for state in self.states()], (len(window.steps), 1))
+
+
+def fading(seen: int, paths: int) -> Floats:
+    """Each path's φ for a drift that was seen for so many periods.
+
+    It fades by about 1 / seen a period. As nobody knows that it will, a fifth of the paths keep it.
+    """
+    return 1 - np.resize(np.array([1, 0, 2, 0.5, 1.5]) / seen, paths)

@@ -1,0 +1,99 @@
+"""A forecast's summaries: as JSON for HTTP, and as a long table for Python and the command line."""
+
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from posterity_models.arrays import Floats
+from posterity_models.request import ForecastRequest
+
+COLUMNS = ("target", "mean")
+
+
+class SeriesForecast(BaseModel):
+    series: dict[str, str | int]
+    target: str
+    new_member: bool = False
+    time: list[str | int]
+    mean: list[float]
+    quantiles: dict[str, list[float]]
+    paths: list[list[float]] = Field([], exclude_if=lambda paths: not paths)
+
+    @classmethod
+    def of(cls, paths: Floats, request: ForecastRequest, **labels: Any) -> "SeriesForecast":
+        """Summarise (time, path), last of all: sums are taken along each path first."""
+        if request.cumulative:
+            paths = paths.cumsum(axis=0)
+        count = paths.shape[1]
+        ordered = np.sort(paths, axis=1)
+        below, share = np.divmod(np.array(request.quantiles) * (count - 1), 1)
+        low, high = ordered[:, below.astype(int)], ordered[:, below.astype(int) + 1]
+        quantiles = np.minimum(low + share * (high - low), high).T.tolist()
+        # The second half of the paths mirrors the first.
+        shown = np.linspace(0, count // 2, request.paths, endpoint=False).astype(int)
+        return cls.model_construct(
+            mean=paths.mean(axis=1).tolist(),
+            quantiles=dict(zip(map(_label, request.quantiles), quantiles, strict=True)),
+            paths=paths[:, shown].T.tolist(),
+            **labels,
+        )
+
+
+class Skipped(BaseModel):
+    series: dict[str, str | int]
+    reason: str
+
+
+class Answer(BaseModel):
+    origin: str | int
+    time_column: str
+    skipped: list[Skipped]
+    notes: list[str]
+    forecasts: list[SeriesForecast]
+
+    def frame(self, times: "pd.Index[Any] | None" = None) -> pd.DataFrame:
+        """One row for each series and period. `times` replaces the periods' labels."""
+        if not self.forecasts:
+            return pd.DataFrame(columns=[self.time_column, *COLUMNS])
+        first, items = self.forecasts[0], self.forecasts
+        times = pd.Index(first.time) if times is None else times
+        each = np.repeat(range(len(items)), len(times))
+
+        def joined(lists: Any) -> Floats:
+            return np.fromiter(chain.from_iterable(lists), float, len(each))
+
+        columns: dict[str, Any] = {
+            name: np.array([item.series[name] for item in items])[each] for name in first.series
+        }
+        columns[self.time_column] = times[np.tile(range(len(times)), len(items))]
+        columns["target"] = np.array([item.target for item in items])[each]
+        columns["mean"] = joined(item.mean for item in items)
+        for level in first.quantiles:
+            columns[level] = joined(item.quantiles[level] for item in items)
+        for n in range(len(first.paths)):
+            columns[f"path {n + 1}"] = joined(item.paths[n] for item in items)
+        frame = pd.DataFrame(columns, copy=False)
+        frame.attrs = {"notes": self.notes, "skipped": [s.model_dump() for s in self.skipped]}
+        return frame
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """An answer, with its periods as timestamps."""
+
+    summary: Answer
+    times: "pd.Index[Any]"
+
+    def answer(self) -> Answer:
+        return self.summary
+
+    def frame(self) -> pd.DataFrame:
+        return self.summary.frame(self.times)
+
+
+def _label(level: float) -> str:
+    return np.format_float_positional(round(level, 12))

@@ -1,0 +1,110 @@
+"""Random draws: of the last state given its moments, and of the paths that follow it."""
+
+import numpy as np
+
+from posterity_models.arrays import Flags, Floats, Ints
+from posterity_models.kernels import kernel
+from posterity_models.kernels.system import cholesky
+
+
+@kernel
+def draw_states(means: Floats, covariances: Floats, rng: np.random.Generator) -> Floats:
+    """One state for each draw's moments: (draw, state)."""
+    draws, count, _ = covariances.shape
+    states, normals = np.empty((draws, count)), np.empty(count)
+    for draw in range(draws):
+        factor = cholesky(covariances[draw], count)
+        for i in range(count):
+            normals[i] = rng.standard_normal()
+            state = means[draw, i]
+            for j in range(i + 1):
+                state += factor[i, j] * normals[j]
+            states[draw, i] = state
+    return states
+
+
+@kernel
+def stable(coefficients: Floats) -> Flags:
+    """Whether each (draw, lag) autoregression is stationary.
+
+    It is if all its partial autocorrelations lie within ±1; the Levinson recursion, run backwards,
+    gives them.
+    """
+    result = np.ones(len(coefficients), np.bool_)
+    for draw in range(len(coefficients)):
+        phi = coefficients[draw].copy()
+        for order in range(len(phi) - 1, -1, -1):
+            partial = phi[order]
+            if not abs(partial) < 1:
+                result[draw] = False
+                break
+            for i in range((order + 1) // 2):
+                near, far = phi[i], phi[order - 1 - i]
+                phi[i] = (near + partial * far) / (1 - partial**2)
+                phi[order - 1 - i] = (far + partial * near) / (1 - partial**2)
+    return result
+
+
+@kernel
+def _fill(normals: Floats, rng: np.random.Generator) -> None:
+    half = len(normals) // 2
+    for i in range(half):
+        normals[i] = rng.standard_normal()
+        normals[half + i] = -normals[i]
+
+
+@kernel
+def simulate(
+    state: Floats,
+    phi: Floats,
+    innovation_sd: Floats,
+    noise_sd: Floats,
+    slopes: Ints,
+    loadings: Floats,
+    lags: Ints,
+    target: Floats,
+    rng: np.random.Generator,
+) -> Floats:
+    """Run the system forward from `state`, which is used up. Returns (time, path).
+
+    `state`, `phi` and `innovation_sd` are (state, path), and `loadings` is (time, state). A state
+    k with lags[k] > 0 multiplies that lag of the path, times its loading. `target` begins
+    max(lags) rows before `loadings`, and is kept where it is not NaN. A NaN loading stands for an
+    unknown regressor, and is drawn as a standard normal. The second half of the paths gets the
+    first half's shocks with opposite signs, which steadies the middle quantiles.
+    """
+    count, paths = state.shape
+    lookback = len(target) - len(loadings)
+    y, normals = np.zeros((len(target), paths)), np.empty(paths)
+    for t in range(len(target)):
+        row = y[t]
+        if t >= lookback:
+            _fill(normals, rng)
+            for p in range(paths):
+                row[p] = noise_sd[p] * normals[p]
+            for k in range(count):
+                loading = loadings[t - lookback, k]
+                if lags[k]:
+                    for p in range(paths):
+                        row[p] += loading * y[t - lags[k], p] * state[k, p]
+                elif np.isnan(loading):
+                    _fill(normals, rng)
+                    for p in range(paths):
+                        row[p] += normals[p] * state[k, p]
+                elif loading:
+                    for p in range(paths):
+                        row[p] += loading * state[k, p]
+            for slope in slopes:
+                for p in range(paths):
+                    state[0, p] += state[slope, p]
+            for k in range(count):
+                if innovation_sd[k, 0]:
+                    _fill(normals, rng)
+                    for p in range(paths):
+                        state[k, p] = phi[k, p] * state[k, p] + innovation_sd[k, p] * normals[p]
+                elif phi[k, 0] != 1:
+                    for p in range(paths):
+                        state[k, p] *= phi[k, p]
+        if not np.isnan(target[t]):
+            row.fill(target[t])
+    return y[lookback:]

@@ -1,0 +1,84 @@
+"""The linear Gaussian system that every set of components adds up to."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from posterity_models.arrays import Floats, Ints
+from posterity_models.kernels import kernel
+
+
+class Rows(NamedTuple):
+    """y[t] = loadings[t] · state[t] + Normal(0, v[0] × noise[t])."""
+
+    target: Floats  # (time,)
+    loadings: Floats  # (time, state), padded with zeros to whole lanes
+    noise: Floats  # (time,), infinite where the row is unobserved
+    jumps: Floats  # (time,), variance added to the level just before this row
+
+
+class Dynamics(NamedTuple):
+    """state[t + 1] = φ ∘ state[t] + Normal(0, q), and the slopes are added to state 0, the level.
+
+    Given the variances v of the prior's parts, with v[0] that of the noise:
+
+        q  = step · v + (1 − φ²) first · v
+        p0 = first · v + diffuse + step · v / (1 − φ²), the last term only where φ < 1
+
+    So a state with φ < 1 starts in its stationary distribution, and a constant coefficient is a
+    state with φ = 1 and no step.
+    """
+
+    first: Floats  # (state, part)
+    step: Floats  # (state, part)
+    diffuse: Floats  # (state,)
+    persistence: Ints  # (state,), which of the sampled φ it has, or -1 for φ = 1
+    slopes: Ints
+
+
+@kernel
+def transition(
+    dynamics: Dynamics, variance: Floats, persistence: Floats, width: int
+) -> tuple[Floats, Floats, Floats]:
+    """φ, q and p0 of each state, padded with zeros to `width`."""
+    phi, innovation, initial = np.zeros(width), np.zeros(width), np.zeros(width)
+    for k, which in enumerate(dynamics.persistence):
+        first = step = 0.0
+        for part in range(len(variance)):
+            first += dynamics.first[k, part] * variance[part]
+            step += dynamics.step[k, part] * variance[part]
+        phi[k] = 1.0 if which < 0 else persistence[which]
+        decay = 1 - phi[k] ** 2
+        innovation[k] = step + decay * first
+        initial[k] = first + dynamics.diffuse[k] + (0.0 if which < 0 else step / decay)
+    return phi, innovation, initial
+
+
+@kernel
+def transitions(dynamics: Dynamics, log_variance: Floats, persistence: Floats) -> Floats:
+    """`transition` for many draws: (3, state, draw)."""
+    count = len(dynamics.diffuse)
+    out = np.empty((3, count, len(log_variance)))
+    for draw in range(len(log_variance)):
+        phi, q, p0 = transition(dynamics, np.exp(log_variance[draw]), persistence[draw], count)
+        for k in range(count):
+            out[0, k, draw], out[1, k, draw], out[2, k, draw] = phi[k], q[k], p0[k]
+    return out
+
+
+@kernel
+def cholesky(matrix: Floats, size: int) -> Floats:
+    """The lower factor of the leading block. A direction without variance gets a zero column."""
+    factor = np.zeros((size, size))
+    for j in range(size):
+        for i in range(j, size):
+            rest = matrix[i, j]
+            for k in range(j):
+                rest -= factor[i, k] * factor[j, k]
+            if i > j:
+                factor[i, j] = rest / factor[j, j]
+            elif rest <= 1e-15 * matrix[j, j]:
+                break
+            else:
+                factor[j, j] = np.sqrt(rest)
+    return factor

@@ -1,0 +1,1 @@
+"""Dynamic regression of one series: choose components, sample their variances, simulate ahead."""

@@ -1,0 +1,168 @@
+"""A series' components, with every `auto` settled, and the linear system that they add up to."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from posterity_models import transforms
+from posterity_models.arrays import Floats, Ints
+from posterity_models.components import Component, Part, Persistence, State, Window
+from posterity_models.components.lags import Lags
+from posterity_models.components.regressor import Regressor
+from posterity_models.components.season import Season
+from posterity_models.components.special_days import Holidays, Peaks
+from posterity_models.components.trend import Trend
+from posterity_models.kernels.lanes import WIDTH
+from posterity_models.kernels.system import Dynamics, Rows
+from posterity_models.spec.model import Transform
+from posterity_models.tables import Calendar, Series
+from posterity_models.timeline import steps_of
+from posterity_models.value import Value
+
+NOISE = Part("residual", "noise")
+
+
+class Scale(Value):
+    """The kernels see (transform(y) − center) / unit."""
+
+    transform: Transform
+    center: float
+    unit: float
+    sd: float
+    """Of the series in those units."""
+    least_noise: float
+    """A noise sd that is always there. It keeps the posterior proper when the data are exact."""
+
+    def standardise(self, target: Floats) -> Floats:
+        return transforms.standardise(
+            transforms.forward(self.transform, target), self.center, self.unit
+        )
+
+    def restore(self, values: Floats) -> Floats:
+        return transforms.backward(self.transform, values * self.unit + self.center)
+
+
+class Design(Value):
+    scale: Scale
+    trend: Trend
+    seasons: tuple[Season, ...]
+    lags: Lags | None
+    regressors: tuple[Regressor, ...]
+    holidays: Holidays | None
+    peaks: Peaks | None
+
+    @property
+    def components(self) -> list[Component]:
+        optional = [self.lags, self.holidays, self.peaks]
+        return [self.trend, *self.seasons, *self.regressors, *(c for c in optional if c)]
+
+
+@dataclass(frozen=True)
+class Quirks:
+    """What sets some periods of a series apart from the rest."""
+
+    outliers: tuple[int, ...] = ()
+    """Periods that count as unobserved."""
+    shifts: tuple[tuple[int, float], ...] = ()
+    """Periods where the level may jump, each with the sd of its jump on the transformed scale."""
+    peaks: tuple[str, ...] = ()
+    """Dates that stand out every year."""
+    doubt: tuple[tuple[str, float], ...] = ()
+    """By part: what an unknown regressor adds to its row's noise multiplier."""
+
+    def masked(self, step: int) -> Self:
+        return replace(self, outliers=tuple(sorted([*self.outliers, step])))
+
+    def shifted(self, step: int, sd: float) -> Self:
+        return replace(self, shifts=tuple(sorted([*self.shifts, (step, sd)])))
+
+    def without(self, steps: set[int]) -> Self:
+        return replace(
+            self,
+            outliers=tuple(step for step in self.outliers if step not in steps),
+            shifts=tuple(shift for shift in self.shifts if shift[0] not in steps),
+        )
+
+
+@dataclass(frozen=True)
+class System:
+    design: Design
+    calendar: Calendar
+
+    @cached_property
+    def states(self) -> list[State]:
+        return [state for component in self.design.components for state in component.states()]
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        """The noise first, then the rest of σ², the signal and the lags, as the priors expect."""
+        claims = [claim[0] for s in self.states for claim in (s.first, s.step) if claim]
+        order = ("residual", "signal", "lags").index
+        return sorted(dict.fromkeys([NOISE, *claims]), key=lambda part: order(part.budget))
+
+    @cached_property
+    def persistences(self) -> list[Persistence]:
+        return list(dict.fromkeys(s.persistence for s in self.states if s.persistence))
+
+    @cached_property
+    def lags(self) -> Ints:
+        return np.array([state.lag for state in self.states], np.int64)
+
+    @cached_property
+    def lookback(self) -> int:
+        """How many earlier periods a row's loadings read."""
+        lags = [lag for regressor in self.design.regressors for lag in regressor.options.lags]
+        return max([*lags, *self.lags.tolist()])
+
+    @cached_property
+    def static(self) -> bool:
+        """Whether every state is a constant coefficient."""
+        return not any(state.step or state.persistence for state in self.states)
+
+    @cached_property
+    def dynamics(self) -> Dynamics:
+        first, step = np.zeros((2, len(self.states), len(self.parts)))
+        for k, state in enumerate(self.states):
+            for weights, claim in ((first, state.first), (step, state.step)):
+                if claim:
+                    weights[k, self.parts.index(claim[0])] = claim[1]
+        wide = 100 + 25 * self.design.scale.sd**2
+        which = [
+            self.persistences.index(state.persistence) if state.persistence else -1
+            for state in self.states
+        ]
+        return Dynamics(
+            first,
+            step,
+            diffuse=np.array([wide * state.diffuse for state in self.states]),
+            persistence=np.array(which, np.int64),
+            slopes=np.flatnonzero([state.slope for state in self.states]),
+        )
+
+    def window(self, series: Series, quirks: Quirks) -> Window:
+        steps = steps_of(series)
+        target = self.design.scale.standardise(series.target)
+        if quirks.outliers:
+            target[np.isin(steps, quirks.outliers)] = np.nan
+        return Window(self.calendar, steps, target, series.regressors)
+
+    def loadings(self, window: Window) -> Floats:
+        return np.hstack([component.loadings(window) for component in self.design.components])
+
+    def rows(self, series: Series, quirks: Quirks) -> Rows:
+        """A row is unobserved if its target or a lag of it is. An unknown regressor is put at its
+        mean, and its row trusted less."""
+        window, count = self.window(series, quirks), len(self.states)
+        loadings = np.zeros((len(window.steps), -(-count // WIDTH) * WIDTH))
+        loadings[:, :count] = self.loadings(window)
+        unknown = np.isnan(loadings[:, :count])
+        doubt = dict(quirks.doubt)
+        noise = 1 + unknown @ (self.dynamics.first @ [doubt.get(p.name, 0.0) for p in self.parts])
+        noise[np.isnan(window.target) | unknown[:, self.lags > 0].any(axis=1)] = np.inf
+        jumps = np.zeros(len(noise))
+        if "level" in self.design.trend.terms:
+            for step, sd in quirks.shifts:
+                jumps[window.steps == step] = round(sd / self.design.scale.unit, 4) ** 2
+        return Rows(np.nan_to_num(window.target), np.nan_to_num(loadings), noise, jumps)

@@ -1,0 +1,76 @@
+"""Fit one series: settle its design, sample its variances, then draw its states exactly."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from posterity_models.diagnostics import MemberDiagnostics
+from posterity_models.kernels import gram, simulation
+from posterity_models.kernels.system import Rows
+from posterity_models.regression import priors
+from posterity_models.regression.design import System
+from posterity_models.regression.member import (
+    Draws,
+    Member,
+    Settled,
+    moments,
+    seed_for,
+    stationary,
+    used,
+)
+from posterity_models.regression.quirks import search
+from posterity_models.sampling import nuts
+from posterity_models.spec import Spec
+from posterity_models.tables import Schema, Series
+
+_WATCHED = ("sigma", "r2", "residual", "signal", "lags", "phi")
+_compiled: dict[priors.Structure, Any] = {}
+
+
+def estimate(
+    spec: Spec, schema: Schema, series: Series, report: Callable[[str, float], None]
+) -> tuple[Member, MemberDiagnostics]:
+    """`report` gets the stage, and how much of the series' work is done."""
+    report("Looking for outliers", 0)
+    design, quirks, pilot = search(spec.model, schema.calendar, series)
+    system = System(design, schema.calendar)
+    rows = used(system.rows(series, quirks))
+
+    structure, data = priors.Structure.of(system, spec.model.prior), _data(system, rows)
+    if structure not in _compiled:
+        report("Compiling", 0)
+        _compiled[structure] = nuts.compile_model(priors.build(structure, data))
+    rng = np.random.default_rng([*seed_for(spec, series), 1])
+    sample, attempts = nuts.sample(
+        _compiled[structure].with_data(**data),
+        spec.sampler,
+        int(rng.integers(2**32)),
+        _WATCHED,
+        lambda attempt, done: report("Sampling" + f", attempt {attempt}" * (attempt > 1), done),
+    )
+
+    shape = sample["sigma"].shape
+    log_variance, persistence = sample["log_variance"], sample.get("phi", np.empty((*shape, 0)))
+    state = np.stack(
+        [
+            simulation.draw_states(*moments(system, rows, *chain), rng)
+            for chain in zip(log_variance, persistence, strict=True)
+        ]
+    )
+    draws = Draws(
+        sample["sigma"], sample.get("r2", np.zeros(shape)), log_variance, persistence, state
+    )
+    whole = np.concatenate(state)[np.isfinite(draws.sigma).ravel()]
+    explosive = 1 - len(stationary(system, whole)) / len(whole) if len(whole) else 0
+    settled = Settled(design=design, quirks=quirks, pilot=pilot.by_part)
+    return (
+        Member(spec, schema, series, settled, draws),
+        MemberDiagnostics.of(schema.key_record(series.key), attempts, explosive),
+    )
+
+
+def _data(system: System, rows: Rows) -> dict[str, Any]:
+    observed = gram.summarise(rows, len(system.states)) if system.static else rows
+    least_noise = np.array(system.design.scale.least_noise)
+    return {"least_noise": least_noise, **observed._asdict(), **system.dynamics._asdict()}

@@ -1,0 +1,50 @@
+"""Cut a series, extend it, and lay a request's rows over it."""
+
+import numpy as np
+
+from posterity_models.arrays import Floats, Ints
+from posterity_models.tables import Calendar, Rows, Series
+
+
+def steps_of(series: Series) -> Ints:
+    return series.start + np.arange(len(series.target))
+
+
+def last_step(series: Series) -> int:
+    return series.start + len(series.target) - 1
+
+
+def last_observed(series: Series) -> int:
+    return series.start + int(np.flatnonzero(~np.isnan(series.target))[-1])
+
+
+def between(series: Series, first: int, last: int) -> Series:
+    """A copy with exactly these periods, NaN where the series has none."""
+    low, high = max(first, series.start), min(last, last_step(series)) + 1
+
+    def cut(values: Floats) -> Floats:
+        out = np.full((last - first + 1, *values.shape[1:]), np.nan)
+        if low < high:
+            out[low - first : high - first] = values[low - series.start : high - series.start]
+        return out
+
+    return Series(series.key, first, cut(series.target), cut(series.regressors))
+
+
+def overlaid(series: Series, rows: Rows | None, first: int, last: int) -> Series:
+    """`between`, with the values that `rows` gives in place of the series' own."""
+    out = between(series, first, last)
+    if rows is not None:
+        inside = (first <= rows.steps) & (rows.steps <= last)
+        at = rows.steps[inside] - first
+        for values, given in ((out.target, rows.target), (out.regressors, rows.regressors)):
+            values[at] = np.where(np.isnan(given[inside]), values[at], given[inside])
+    return out
+
+
+def listed(calendar: Calendar, steps: Ints | list[int] | tuple[int, ...]) -> str:
+    """Periods for a message; of many, the first few and the last."""
+    if len(steps) <= 6:
+        return ", ".join(map(str, calendar.labels(steps)))
+    *first, last = calendar.labels([*steps[:3], steps[-1]])
+    return f"{', '.join(map(str, first))}, … {last} ({len(steps)} periods)"

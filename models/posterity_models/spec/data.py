@@ -1,7 +1,8 @@
 """The `data` section of a spec: where the table is and what its columns mean."""
 
+import re
 from datetime import date
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from zoneinfo import available_timezones
 
 import pandas as pd
@@ -30,12 +31,47 @@ type Texts = Annotated[tuple[Text, ...], BeforeValidator(_many)]
 type Mark = Literal[".", ","]
 
 
+class Frequency(NamedTuple):
+    unit: Literal["integer", "month", "day", "weekday", "microsecond"]
+    size: int
+
+
+_ALIASES = {
+    "": Frequency("integer", 1),
+    "b?[ya][se]?|years?|yearly|annual": Frequency("month", 12),
+    "b?q[se]?|quarters?|quarterly": Frequency("month", 3),
+    "(?-i:ms|L)": Frequency("microsecond", 1000),
+    "b?m[se]?|months?|monthly": Frequency("month", 1),
+    "w|weeks?|weekly": Frequency("day", 7),
+    "d|days?|daily": Frequency("day", 1),
+    "b|weekdays": Frequency("weekday", 1),
+    "h|hours?|hourly": Frequency("microsecond", 3_600_000_000),
+    "t|min|minutes?": Frequency("microsecond", 60_000_000),
+    "s|seconds?": Frequency("microsecond", 1_000_000),
+}
+
+
+def read_frequency(alias: str) -> Frequency | None:
+    """The length of a period; None for auto. An anchor, as in W-SUN, yields to the data's own."""
+    if alias == "auto":
+        return None
+    for names, (unit, size) in _ALIASES.items():
+        pattern = rf"([1-9]\d{{0,5}})? ?(?:{names})(?:-[a-z]{{3}})?"
+        match = re.fullmatch(pattern, alias, re.IGNORECASE)
+        if match and not (unit == "weekday" and int(match[1] or 1) > 1):
+            return Frequency(unit, size * int(match[1] or 1))
+    raise ValueError(
+        f"{alias!r} is not a frequency; use auto, a pandas alias such as Y, Q, M, "
+        "W, D, B, h or 15min, or a number for integer time"
+    )
+
+
 class DataSpec(Value):
     source: str | None = None
     time: Text = "ds"
     target: Text = "y"
     series: Texts | None = None
-    where: dict[str, Annotated[Texts, Field(min_length=1)]] = {}
+    where: dict[str, Annotated[Texts, Field(min_length=1)]] = Field(default_factory=dict)
     start: Text | None = None
     end: Text | None = None
     frequency: Text = "auto"
@@ -46,6 +82,12 @@ class DataSpec(Value):
     sheet: Text | None = None
     date_format: Text | None = None
     decimal: Mark | None = None
+
+    @field_validator("frequency")
+    @classmethod
+    def _known_frequency(cls, alias: str) -> str:
+        read_frequency(alias)
+        return alias
 
     @field_validator("timezone")
     @classmethod

@@ -132,18 +132,20 @@ class Calendar(Value):
     def phase(self, season: Season, steps: ArrayLike) -> Floats:
         """Position in the cycle, in [0, 1), by the local clock. Weeks begin on Monday."""
         steps = np.asarray(steps, np.int64)
+        cycle: int | Ints
         if self.unit == "month" and season == "year":
-            return steps * self.stride % 12 / 12
-        if self.weekdays != EVERY_DAY and season == "week":
-            return steps % self.weekdays.count("1") / self.weekdays.count("1")
-        wall = self._wall(steps) - self.clock
-        if season == "day":
-            return wall % DAY / DAY
-        if season == "week":
-            return (wall + 3 * DAY) % (7 * DAY) / (7 * DAY)
-        year = recount(wall, "us", "Y")
-        begin, end = recount(year, "Y", "us"), recount(year + 1, "Y", "us")
-        return (wall - begin) / (end - begin)
+            elapsed, cycle = steps * self.stride, 12
+        elif self.weekdays != EVERY_DAY and season == "week":
+            elapsed, cycle = steps, self.weekdays.count("1")
+        elif season == "year":
+            wall = self._wall(steps) - self.clock
+            year = recount(wall, "us", "Y")
+            begin = recount(year, "Y", "us")
+            elapsed, cycle = wall - begin, recount(year + 1, "Y", "us") - begin
+        else:
+            elapsed = self._wall(steps) - self.clock + 3 * DAY  # 1970 began on a Thursday.
+            cycle = DAY if season == "day" else 7 * DAY
+        return np.asarray(elapsed % cycle / cycle, np.float64)
 
     def days(self, steps: ArrayLike) -> tuple[Days, Days]:
         """The first and last local day of each period.

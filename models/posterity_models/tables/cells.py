@@ -1,5 +1,6 @@
 """Cells as text: the one spelling by which keys, headers and filters are compared."""
 
+import string
 import unicodedata
 from datetime import date
 from typing import Any
@@ -11,13 +12,15 @@ from numpy.typing import NDArray
 from posterity_models.tables.calendar import Ints
 
 type Column = pd.Series[Any]
-type Cells = NDArray[np.object_]
+type Cells = NDArray[Any]
+
+_PADDING = string.whitespace + "\0\u200b\u202f\u3000\ufeff"
 
 
 def cell_text(cell: Any) -> str:
     """A cell as typed, without padding. 2, 2.0 and "2" are one text; a missing cell is ""."""
     if isinstance(cell, str):
-        return unicodedata.normalize("NFC", cell).strip()
+        return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip(_PADDING)
     if isinstance(cell, float | np.floating) and cell.is_integer():
         return str(int(cell))
     if pd.isna(cell) is True:
@@ -50,5 +53,5 @@ def listed(names: Any, most: int = 12) -> str:
     return ", ".join(repr(cell_text(name)[:60]) for name in names[:most]) + more
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int | np.integer[Any], noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -85,7 +85,7 @@ def data_rows(frame: pd.DataFrame, time: int, data: DataSpec) -> tuple[pd.DataFr
     outside = (odd < timed.argmax()) | (odd >= len(timed) - timed[::-1].argmax())
     header = np.array([fold(text) == fold(column.name) for text in cells[:, time]])
     comment = (filled == 1) & (cells[:, time] != "")
-    mistyped = np.array([bool(re.match(r"\d{4}|\d+[-/.]\d", text)) for text in cells[:, time]])
+    mistyped = np.array([_is_mistyped(row, time) for row in cells])
     drop = (filled == 0) | header | comment | (outside & ~mistyped)
     keep = np.ones(len(frame), bool)
     keep[odd[drop]] = False
@@ -97,6 +97,14 @@ def data_rows(frame: pd.DataFrame, time: int, data: DataSpec) -> tuple[pd.DataFr
     )
     more = ", ..." if len(said) > 3 else "."
     return frame[keep], [f"Ignored {counted(len(said), 'row')} with no time: {examples}{more}"]
+
+
+def _is_mistyped(row: Sequence[str], time: int) -> bool:
+    """Whether a row is data with a flawed time, as 2024 (est.) beside a number is."""
+    others = (cell for at, cell in enumerate(row) if at != time)
+    return bool(re.match(r"\d{4}|\d+[-/.]\d", row[time])) and any(
+        re.fullmatch(TIME_LIKE, cell) for cell in others
+    )
 
 
 def _time_like(column: Column, data: DataSpec) -> Mask:

@@ -5,13 +5,13 @@ import io
 import json
 import re
 from contextlib import suppress
-from itertools import batched
+from itertools import batched, product, zip_longest
 
 import pandas as pd
 
 from posterity_models.errors import InputError
 from posterity_models.spec.data import DataSpec, Mark
-from posterity_models.tables.cells import cell_text, listed
+from posterity_models.tables.cells import cell_text, fold, listed
 from posterity_models.tables.columns import data_rows, find, flatten, key_names
 from posterity_models.tables.header import names_found, under_header
 from posterity_models.tables.numbers import (
@@ -23,6 +23,8 @@ from posterity_models.tables.numbers import (
 )
 
 _FORMATS = "Save it as CSV, TSV, Parquet, xlsx or JSON Lines."
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252")
+_SEPARATORS = [",", ";", "\t", "|"]
 _USUAL_MARK: dict[str | None, Mark] = {",": ".", ";": ","}
 
 
@@ -42,7 +44,7 @@ def read_table(content: bytes, data: DataSpec | None = None) -> pd.DataFrame:
     elif re.match(r'\s*(\[\s*)?\{\s*"', text := _decode(content)):
         frame = _json(text)
     else:
-        sheet, separator = _delimited(text)
+        sheet, separator = _delimited(text, spec)
         frame = under_header(sheet, spec)
     notes: list[str] = []
     if (time := find(list(frame.columns), spec.time)) is not None:
@@ -53,13 +55,12 @@ def read_table(content: bytes, data: DataSpec | None = None) -> pd.DataFrame:
 
 
 def _decode(content: bytes) -> str:
-    from charset_normalizer import from_bytes
+    from chardet import detect
 
-    best = from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=9
-    ).best()
-    if best is None or "\0" in (text := str(best)):
-        raise InputError(f"The file is not a table, or not text in UTF-8. {_FORMATS}")
+    encoding = detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InputError(f"The file is neither a known kind of table nor text. {_FORMATS}")
+    text = content.decode(encoding, "replace")
     if not text.strip():
         raise InputError("The file is empty.")
     return text
@@ -117,17 +118,28 @@ def _json(text: str) -> pd.DataFrame:
     return pd.DataFrame(list(records.values()), index=list(records), dtype=object)
 
 
-def _delimited(text: str) -> tuple[pd.DataFrame, str]:
+def _separator(lines: list[str], data: DataSpec) -> str:
+    """The separator that the header shows by the spec's names, or else the likeliest."""
+    names = {fold(data.time), fold(data.target)}
+    for line, separator in product([] if data.time.isdecimal() else lines, _SEPARATORS):
+        if names <= {fold(cell).strip('"') for cell in line.split(separator)}:
+            return separator
     from clevercsv import Detector
 
+    dialect = Detector().detect("".join(lines), delimiters=_SEPARATORS, method="consistency")
+    return (dialect and dialect.delimiter) or ","
+
+
+def _delimited(text: str, data: DataSpec) -> tuple[pd.DataFrame, str]:
     lines = io.StringIO(text, newline=None)
-    sample = "".join(lines.readlines(20_000))
+    separator = _separator(lines.readlines(20_000), data)
     lines.seek(0)
-    dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"], method="consistency")
-    separator = (dialect and dialect.delimiter) or ","
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        parts = [pd.DataFrame(list(rows), dtype=str) for rows in batched(reader, 20_000)]
+        parts = [
+            pd.DataFrame(dict(enumerate(zip_longest(*rows))), range(len(rows)), dtype=str)
+            for rows in batched(reader, 20_000)
+        ]
     except csv.Error as error:
         raise InputError(
             f"The file is not valid CSV at or before line {reader.line_num} ({error}). Look for "
@@ -141,29 +153,31 @@ def _with_numbers(
 ) -> pd.DataFrame:
     """Read numbers here, where the separator and the other columns can show the decimal mark."""
     spec, headers = data or DataSpec(), list(frame.columns)
-    names = [spec.time] if spec.layout == "wide" else [spec.time, *key_names(headers, spec)]
-    as_typed = {find(headers, name) for name in (*names, *spec.where) if name != spec.target}
+    names = (spec.time, *key_names(headers, spec), *spec.where)
+    as_typed = {find(headers, name) for name in names if name != spec.target}
     columns = {at: column for at, (_, column) in enumerate(frame.items())}
     texts = {
         at: column.to_numpy(object, na_value="")
         for at, column in columns.items()
-        if at not in as_typed and (column.dtype == object or column.dtype == "str")
+        if at not in as_typed and column.dtype in (object, "str")
     }
     shown = {at: shown_mark(cells) for at, cells in texts.items()}
     marks = {mark for mark in shown.values() if mark}
-    if separator == "," or not marks:
-        marks |= {_USUAL_MARK[separator]} if separator in _USUAL_MARK else set()
+    proven = marks == {","} and separator != ","
+    if separator in _USUAL_MARK and (separator == "," or not marks):
+        marks.add(_USUAL_MARK[separator])
     usual = spec.decimal or (next(iter(marks)) if len(marks) == 1 else None)
+
     for at, cells in texts.items():
         name, mark = cell_text(headers[at]), shown[at] or usual
-        cell = None if shown[at] or spec.decimal else doubtful(cells)
-        unproven = "," in marks and (len(marks) > 1 or "," not in shown.values())
-        if cell and "." in cell and (unproven or (mark != "," and jumps_at_points(cells))):
+        # Once this is a frame, nothing would cast doubt on 1.234, so it is refused here.
+        cell = None if shown[at] or spec.decimal or proven else doubtful(cells)
+        if cell and "." in cell and ("," in marks or jumps_at_points(cells)):
             raise ambiguous_mark(cell, name, f"row {frame.index[list(cells).index(cell)]}")
-        if data or (doubtful(cells) and (mark == "," or "," in "".join(map(str, cells)))):
-            with suppress(InputError):  # Text; an error only if the spec uses the column.
+        if data or "," in (cell or shown[at] or "") or (proven and doubtful(cells)):
+            with suppress(InputError):  # Text, which is an error only if the spec uses it.
                 columns[at] = pd.Series(read_numbers(cells, mark, name, str), frame.index)
     for at, column in columns.items():
-        if column.dtype == object and (at in as_typed or separator or data):
+        if column.dtype == object:
             columns[at] = column.map(cell_text).astype(str)
     return pd.DataFrame(columns).set_axis(headers, axis=1)

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from posterity_models.errors import InputError
-from posterity_models.spec.data import DataSpec
-from posterity_models.tables.aliases import read_frequency
+from posterity_models.spec.data import DataSpec, read_frequency
 from posterity_models.tables import times as kind
 from posterity_models.tables.calendar import (
     DAY,
@@ -42,7 +41,8 @@ class Sample:
         """Distances between neighbours in a series, or between series if each has one row."""
         order = np.lexsort((values, self.series))
         gaps = np.diff(values[order])[np.diff(self.series[order]) == 0]
-        return gaps[gaps > 0] if gaps.any() else np.diff(np.unique(values))
+        gaps = gaps[gaps > 0] if gaps.any() else np.diff(np.unique(values))
+        return gaps.astype(np.int64, copy=False)
 
 
 def infer_calendar(sample: Sample, data: DataSpec) -> Calendar:
@@ -110,13 +110,13 @@ def _stride(values: Ints, sample: Sample, data: DataSpec, default: int = 1) -> i
 
 
 def _day_of_month(days: Ints) -> tuple[MonthDay, bool, float]:
-    """The rule that dates most months; whether all are dated by it or an edge; the share near it."""
+    """The rule that dates most months; whether all are on it or on an edge; the share near it."""
     days = np.unique(days)
     months = recount(days, "D", "M")
     usual = _mode(days - recount(months, "M", "D")) + 1
     rules: list[MonthDay] = [1, "last", usual, 29, 30, "first weekday", "last weekday"]
     misses = [np.abs(Calendar(unit="month", day=rule).month_days(months) - days) for rule in rules]
-    best = int(np.argmin([np.count_nonzero(miss) for miss in misses]))
+    best = min(range(len(rules)), key=lambda at: (np.count_nonzero(misses[at]), misses[at].sum()))
     exact = (misses[best] == 0) | (misses[0] == 0) | (misses[1] == 0)
     return rules[best], bool(exact.all()), float((misses[best] <= 3).mean())
 

@@ -29,9 +29,9 @@ def under_header(sheet: pd.DataFrame, data: DataSpec) -> pd.DataFrame:
     if at is not None:
         _refuse_overflow(body, int(sheet.iloc[at].notna().sum()), data)
     if at is not None and data.layout == "wide":  # A header may be staggered over several rows.
-        above = [row for row in top[: _first_data_row(top, data)] if sum(map(bool, row)) > 1]
-        for row in above:
-            names = [name or other for name, other in zip(names, row, strict=True)]
+        for number, row in enumerate(top[: _first_data_row(top, data)]):
+            if number > at or sum(map(bool, row)) > 1:
+                names = [name or other for name, other in zip(names, row, strict=True)]
     taken = set(names)
     names = [
         name or (f"column {position}" if str(position) in taken else str(position))

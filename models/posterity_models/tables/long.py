@@ -8,7 +8,7 @@ import pandas as pd
 from posterity_models.errors import InputError
 from posterity_models.spec import Spec
 from posterity_models.spec.data import DataSpec
-from posterity_models.tables.calendar import Floats
+from posterity_models.tables.calendar import Floats, Mask
 from posterity_models.tables.cells import Column, cell_text, counted, distinct_texts, listed
 from posterity_models.tables.columns import data_rows, find, flatten, key_names, require
 from posterity_models.tables.numbers import read_numbers
@@ -37,7 +37,7 @@ def long_table(
     time = require(headers, data.time, "data.time")
     frame, said = data_rows(frame, time, data)
     keys = key_names(headers, data)
-    wide = data.layout == "wide"
+    wide = data.layout == "wide" and (complete or find(headers, keys[0]) is None)
     roles = dict.fromkeys(() if wide else keys, "data.series")
     for name in spec.model.regressors:
         if name == data.time or name in keys:
@@ -77,16 +77,16 @@ def _numbers(column: Column, data: DataSpec) -> Floats:
     return read_numbers(cells, data.decimal, name, lambda row: f"row {column.index[row]}")
 
 
-def _among(column: Column, name: str, values: tuple[str, ...], notes: list[str] | None) -> Column:
+def _among(column: Column, name: str, values: tuple[str, ...], notes: list[str] | None) -> Mask:
     """Which rows `data.where` keeps. With `notes`, values that match nothing are reported."""
     codes, texts = distinct_texts(column)
     wanted = [cell_text(value) for value in values]
     truths = {"true", "false"}
     texts = texts.mask(texts.str.lower().isin(truths), texts.str.lower())
     wanted = [value.lower() if value.lower() in truths else value for value in wanted]
-    keep = texts.isin(wanted).to_numpy()[codes]
+    keep: Mask = texts.isin(wanted).to_numpy()[codes]
     if notes is not None:
-        unmatched = [value for value in wanted if value not in set(texts)]
+        unmatched = sorted(set(wanted) - set(texts))
         if not keep.any():
             raise InputError(
                 f"data.where keeps no row: {name!r} is never {listed(unmatched)}. "
@@ -97,7 +97,7 @@ def _among(column: Column, name: str, values: tuple[str, ...], notes: list[str] 
         notes.append(
             f"Kept {counted(keep.sum(), 'row')} of {len(keep):,} by {name!r} (data.where)."
         )
-    return pd.Series(keep, column.index)
+    return keep
 
 
 def _stack(
@@ -106,7 +106,7 @@ def _stack(
     """One series for each column of `wide`, all with the times and regressors of `shared`."""
     names = pd.Series([cell_text(header) for header in wide.columns], dtype=str)
     if key in data.where:
-        keep = _among(names, key, data.where[key], None if notes is None else []).to_numpy()
+        keep = _among(names, key, data.where[key], None if notes is None else [])
         wide, names = wide.loc[:, keep], names[keep]
     values = np.empty((len(names), len(wide)))
     try:
@@ -117,13 +117,13 @@ def _stack(
             f"{error} In a wide table every column is a series; data.where can list the ones "
             f"to keep under {key!r}."
         ) from None
-    filled = ~np.isnan(values).all(axis=1)
+    # An empty column with a header still names a series in a table of future regressors.
+    filled = ~np.isnan(values).all(axis=1) | ~names.str.isdecimal().to_numpy(bool)
     if not filled.any() and notes is None:
-        return shared.assign(**{key: ""}).iloc[:0] if shared.shape[1] == 1 else shared
-    if notes is not None and len(empty := names[~filled & ~names.str.isdecimal()]):
-        notes.append(f"Ignored {counted(len(empty), 'empty column')}: {listed(empty)}.")
+        raise InputError(f"The table names no series: give it a column {key!r}, or one for each.")
     names, values = names[filled], values[filled]
     if names.duplicated().any():
         raise InputError(f"Two columns are headed {listed(names[names.duplicated()][:1])}.")
     table = shared.iloc[np.tile(np.arange(len(shared)), len(names))]
-    return table.assign(**{key: names.repeat(len(shared)).array, data.target: values.ravel()})
+    table[key], table[data.target] = names.repeat(len(shared)).array, values.ravel()
+    return table

@@ -2,8 +2,10 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from posterity_models.tables.calendar import Floats
 from posterity_models.tables.cells import Cells, cell_text
 
 _MISSING = (
-    *("", ".", "..", "...", "…", "-", "--", "---", "—", ":", "?", "\\n", "missing"),
+    *("", ".", "..", "...", "-", "--", "---", "—", ":", "?", "\\n", "missing"),
     *("na", "n/a", "n.a.", "<na>", "nan", "nat", "nd", "null", "(null)", "none", "nil"),
     *("#n/a", "#na", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"),
 )
@@ -23,14 +25,18 @@ _WORDS = {
     **dict.fromkeys(("true", "t", "yes", "y", "wahr", "vrai"), 1.0),
     **dict.fromkeys(("false", "f", "no", "n", "falsch", "faux"), 0.0),
 }
-_PLAIN = str.maketrans("−–\xa0\u202f\u2009’'", "--     ", "$€£¥₹")
+_REMEDY = "Correct it, or leave it blank if it is missing."
+_PLAIN = str.maketrans("−–’'", "--  ", "$€£¥₹")
 _NUMBER = {
     mark: re.compile(
-        rf"([-+]?) *(\d*|[1-9]\d{{0,2}}(?:(?:[ {other}]\d\d)*[ {other}]\d{{3}}|(?:[ {other}]\d{{3}})+))"
-        rf"(?:[{mark}](\d*))?(?:(e[-+]?\d+)| *(%))?"
+        rf"""([-+]?)\ *
+        (\d* | [1-9]\d{{0,2}} (?: (?:[ {other}]\d\d)* | (?:[ {other}]\d{{3}})* ) [ {other}]\d{{3}})
+        (?: [{mark}](\d*) )? (?: (e[-+]?\d+) | \ *(%) )?""",
+        re.VERBOSE,
     )
     for mark, other in (".,", ",.")
 }
+_EITHER_WAY = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def _number(cell: Any, mark: Mark) -> float | None:
@@ -39,7 +45,7 @@ def _number(cell: Any, mark: Mark) -> float | None:
         return cell
     if not isinstance(cell, str):
         cell, mark = cell_text(cell), "."
-    text = cell.translate(_PLAIN).strip().lower()
+    text = unicodedata.normalize("NFKC", cell).translate(_PLAIN).strip().lower()
     if text in _WORDS:
         return _WORDS[text]
     if text[0] + text[-1] == "()" or text[-1] == "-":
@@ -53,17 +59,20 @@ def _number(cell: Any, mark: Mark) -> float | None:
 
 
 def _readings(cells: Iterable[Any]) -> Iterable[tuple[str, float | None, float | None]]:
-    """The cells that a decimal mark matters to, each read with a point and with a comma."""
+    """The cells that a decimal mark matters to, read both ways, up to the first non-number."""
     for cell in cells:
         if isinstance(cell, str) and ("." in cell or "," in cell):
             point, comma = _number(cell, "."), _number(cell, ",")
+            if point is None and comma is None:
+                return
             if point != comma and not math.isnan(point or 0):
                 yield cell, point, comma
 
 
 def shown_mark(cells: Iterable[Any]) -> Mark | None:
     """The decimal mark that some cell proves, as 1,5 and 1.234.567 do and 1,234 does not."""
-    for _, point, comma in _readings(cells):
+    telling = (cell for cell in cells if isinstance(cell, str) and not _EITHER_WAY.fullmatch(cell))
+    for _, point, comma in _readings(telling):
         if point is None or comma is None:
             return "," if point is None else "."
     return None
@@ -77,7 +86,7 @@ def doubtful(cells: Iterable[Any]) -> str | None:
 def jumps_at_points(cells: Cells) -> bool:
     """Whether a column runs like 980, 995, 1.010, where the point may group thousands."""
     whole = [int(cell) for cell in cells if isinstance(cell, str) and cell.isdecimal()]
-    points = [abs(point or 0) for _, point, _ in _readings(cells)]
+    points = [abs(point or 0) for _, point, _ in islice(_readings(cells), 1000)]
     return bool(whole and points and np.median(whole) > 20 * np.median(points))
 
 
@@ -90,33 +99,30 @@ def ambiguous_mark(cell: str, name: str, place: str) -> InputError:
 
 def read_numbers(cells: Cells, mark: Mark | None, name: str, place: Callable[[int], str]) -> Floats:
     """A column's values, NaN where missing. `mark` counts if no cell shows the decimal mark."""
-    values = None
-    if cells.dtype.kind in "biuf":
-        values = cells.astype(np.float64)
-    elif cells.dtype.kind != "O":
+    if cells.dtype.kind not in "biufO":
         raise InputError(f"Column {name!r} holds {cells.dtype} values, where numbers are due.")
-    elif (mark := shown_mark(cells) or mark) is None:
-        for row, cell in enumerate(cells):
-            if isinstance(cell, str) and "," in cell and doubtful([cell]):
-                raise ambiguous_mark(cell, name, place(row))
-    if values is None and mark != ",":
-        with suppress(ValueError, TypeError, OverflowError):
-            values = np.where(cells == "", None, cells).astype(np.float64)  # type: ignore[call-overload]
-    if values is None:
-        read = [_number(cell, mark or ".") for cell in cells]
-        if None in read:
-            row = read.index(None)
-            cell = cell_text(cells[row])
-            remedy = "Correct it, or leave it blank if it is missing."
-            if doubtful([cell]):
-                remedy = f"Other cells of the column have {mark!r} as their decimal mark."
-            raise InputError(
-                f"Column {name!r}, {place(row)}: {cell[:60]!r} is not a number. {remedy}"
-            )
-        values = np.array(read, np.float64)
+    values = _from_cells(cells, mark, name, place) if cells.dtype == object else cells.astype(float)
     if (infinite := np.isinf(values)).any():
-        raise InputError(
-            f"Column {name!r}, {place(int(infinite.argmax()))}: the value is infinite. "
-            "Correct it, or leave it blank if it is missing."
-        )
+        raise InputError(f"Column {name!r}, {place(int(infinite.argmax()))} is infinite. {_REMEDY}")
+    return values
+
+
+def _from_cells(cells: Cells, mark: Mark | None, name: str, place: Callable[[int], str]) -> Floats:
+    mark = shown_mark(cells) or mark
+    if mark != ",":
+        with suppress(ValueError, TypeError, OverflowError):
+            return np.array([None if cell == "" else cell for cell in cells], float).reshape(
+                len(cells)
+            )
+    values = np.empty(len(cells))
+    for row, cell in enumerate(cells):
+        if mark is None and isinstance(cell, str) and "," in cell and doubtful([cell]):
+            raise ambiguous_mark(cell, name, place(row))
+        if (value := _number(cell, mark or ".")) is None:
+            text = cell_text(cell)
+            remedy = f"Other cells have {mark!r} as decimal mark." if doubtful([text]) else _REMEDY
+            raise InputError(
+                f"Column {name!r}, {place(row)}: {text[:60]!r} is not a number. {remedy}"
+            )
+        values[row] = value
     return values

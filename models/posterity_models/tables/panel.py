@@ -12,7 +12,7 @@ from posterity_models.errors import InputError
 from posterity_models.spec import Spec
 from posterity_models.spec.data import DataSpec
 from posterity_models.tables.calendar import Floats, Ints
-from posterity_models.tables.cells import counted, distinct_texts, listed
+from posterity_models.tables.cells import counted, distinct_texts, fold, listed
 from posterity_models.tables.long import long_table
 from posterity_models.tables.schema import Key, Schema
 from posterity_models.tables.timeline import place_rows
@@ -59,7 +59,7 @@ def read_panel(frame: pd.DataFrame, spec: Spec) -> Panel:
     values = table[[data.target, *regressors]].to_numpy(np.float64)
     if not len(table):
         raise InputError("The table has no rows of data.")
-    members, keys = _members(table, names)
+    members, keys = _members(table, names, notes)
     timeline = place_rows(table[data.time], members, ~np.isnan(values[:, 0]), data)
     order = np.lexsort((timeline.steps, members[timeline.rows]))
     rows, steps = timeline.rows[order], timeline.steps[order]
@@ -86,7 +86,7 @@ def read_panel(frame: pd.DataFrame, spec: Spec) -> Panel:
     )
     repeats = np.flatnonzero((np.diff(members) == 0) & (np.diff(steps) == 0))
     if len(repeats):
-        at = repeats[0]
+        at = int(repeats[0])
         first, second = table.index[rows[at : at + 2]]
         raise InputError(
             f"Rows {first} and {second} both hold {schema.describe(keys[members[at]], steps[at])}"
@@ -113,10 +113,10 @@ def read_panel(frame: pd.DataFrame, spec: Spec) -> Panel:
 
     series, blank, excluded = [], 0, 0
     for member, begin, end, length in zip(filled, begins, ends, lengths, strict=True):
-        start, at = int(steps[begin]), steps[begin:end] - steps[begin]
+        start, held = int(steps[begin]), steps[begin:end] - steps[begin]
         target = np.full(length, 0.0 if data.gaps == "zero" else np.nan)
         inputs = np.full((length, len(regressors)), np.nan)
-        target[at], inputs[at] = values[begin:end, 0], values[begin:end, 1:]
+        target[held], inputs[held] = values[begin:end, 0], values[begin:end, 1:]
         blank += int((~seen[begin:end]).sum())
         if schema.exclude:
             hidden = schema.excluded(start + np.arange(length)) & ~np.isnan(target)
@@ -133,7 +133,9 @@ def read_panel(frame: pd.DataFrame, spec: Spec) -> Panel:
     return Panel(schema, tuple(series), tuple(notes))
 
 
-def _members(table: pd.DataFrame, names: tuple[str, ...]) -> tuple[Ints, list[Key]]:
+def _members(
+    table: pd.DataFrame, names: tuple[str, ...], notes: list[str]
+) -> tuple[Ints, list[Key]]:
     """The sorted keys, and each row's place among them."""
     members = np.zeros(len(table), np.int64)
     keys: list[Key] = [()]
@@ -141,10 +143,14 @@ def _members(table: pd.DataFrame, names: tuple[str, ...]) -> tuple[Ints, list[Ke
         codes, column = distinct_texts(table[name])
         texts, ranks = np.unique(column.to_numpy(object), return_inverse=True)
         if texts[0] == "":
+            row = table.index[int(ranks[codes].argmin())]
             raise InputError(
-                f"Key column {name!r}, row {table.index[ranks[codes].argmin()]}: it is blank. Fill "
-                "it in; if pandas has read a key such as NA, pass keep_default_na=False."
+                f"Key column {name!r}, row {row}: it is blank. Fill it in; if pandas has read a "
+                "key such as NA, pass keep_default_na=False."
             )
+        if len(twins := column[column.map(fold).duplicated(keep=False)]):
+            examples = listed(sorted(twins, key=fold), 4)
+            notes.append(f"Kept keys apart that differ only in case or spaces: {examples}.")
         pairs, members = np.unique(members * len(texts) + ranks[codes], return_inverse=True)
         keys = [(*keys[pair // len(texts)], texts[pair % len(texts)]) for pair in pairs.tolist()]
     return members, keys
@@ -153,7 +159,7 @@ def _members(table: pd.DataFrame, names: tuple[str, ...]) -> tuple[Ints, list[Ke
 def _remedy_for_repeats(schema: Schema, data: DataSpec, share: float) -> str:
     remedy = "Keep one row for each series and period, or add them up"
     if share > 0.2 and data.frequency != "auto":
-        return f"{remedy}: data.frequency does not. data.series lists the columns that tell series apart."
+        return f"{remedy}: data.frequency does not. If they are different series, see data.series."
     if share <= 0.2 and schema.calendar.unit == "microsecond" and not schema.calendar.zone:
         return f"{remedy}. If the clocks went back then, set data.timezone."
     return f"{remedy}. If another column tells them apart, add it to data.series or data.where."

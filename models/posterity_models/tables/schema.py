@@ -155,10 +155,9 @@ class Schema(Value):
     def _plain_ticks(self, cells: list[Any]) -> Ints | None:
         """Integers and ISO times, which are most requests, without the cost of pandas."""
         calendar = self.calendar
-        with suppress(TypeError, ValueError, IndexError):
+        with suppress(TypeError, ValueError, LookupError, OverflowError):
             if calendar.unit == "integer":
-                plain = all(type(cell) is int and abs(cell) < 10**18 for cell in cells)
-                return np.array(cells, np.int64) if plain else None
+                return np.array([int(str(cell)) for cell in cells], np.int64)
             if all(cell[4] == cell[7] == "-" for cell in cells) and "%Y-%d" not in str(
                 self.date_format
             ):

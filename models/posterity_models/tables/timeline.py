@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from posterity_models.errors import InputError
-from posterity_models.spec.data import DataSpec
+from posterity_models.spec.data import DataSpec, read_frequency
 from posterity_models.tables import times as kind
-from posterity_models.tables.aliases import read_frequency
 from posterity_models.tables.calendar import DAY, Calendar, Ints, Mask, recount, wall_clock
 from posterity_models.tables.cells import Column, cell_text, counted
 from posterity_models.tables.frequency import NAMED, Sample
@@ -65,8 +64,9 @@ def place_rows(column: Column, series: Ints, observed: Mask, data: DataSpec) -> 
             f"{cell_text(column.iloc[rows[times.ticks.argmin()]])} to "
             f"{cell_text(column.iloc[rows[times.ticks.argmax()]])}."
         )
-    sample = Sample(times.ticks[inside], series[inside], observed[inside], int(times.kinds.max()))
-    calendar, said = zoned_calendar(times[inside], sample, data)
+    heard = inside if np.ptp(times.ticks[inside]) else np.ones_like(inside)
+    sample = Sample(times.ticks[heard], series[heard], observed[heard], int(times.kinds.max()))
+    calendar, said = zoned_calendar(times[heard], sample, data)
     steps, on_grid = calendar.locate(ticks_on(calendar, times, series))
     if calendar.unit == "month":  # A quarter is inside whichever of its months dates it.
         inside |= on_grid & np.isin(steps, _touched(calendar, start, end, steps[inside]))

@@ -115,7 +115,8 @@ def _from_texts(texts: Column, date_format: str | None, name: str) -> Times:
 
     def unread(pattern: str) -> Column:
         rest = texts[kinds == UNREAD]
-        return rest[rest.str.fullmatch(pattern, case=False)]
+        fitting: Column = rest[rest.str.fullmatch(pattern, case=False)]
+        return fitting
 
     def accept(part: Column, read: Ints, kind: int) -> None:
         ticks[part.index], kinds[part.index] = read, np.where(read == _NAT, UNREAD, kind)
@@ -133,8 +134,10 @@ def _from_texts(texts: Column, date_format: str | None, name: str) -> Times:
     dotted_months = numeric.str.fullmatch(r"\d{4}\.(0[1-9]|1[0-2])|\d\d?\.\d{4}").all()
     if not dotted_months and len(numeric):
         alone = len(numeric) == len(texts) or not len(unread(r".*\d{4}.*[^\d.,].*|.*\d[-/]\d.*"))
-        form = date_format if date_format in NUMERIC_FORMATS else None
-        form = form or _numeric_format(numeric, counts=alone and fold(name) in _COUNTERS)
+        if date_format and date_format in NUMERIC_FORMATS:
+            form = date_format
+        else:
+            form = _numeric_format(numeric, counts=alone and fold(name) in _COUNTERS)
         if alone or form != "integer":
             accept(numeric, *_from_numbers(numeric, form))
         if (kinds == INTEGER).any() or len(numeric) == len(texts):
@@ -155,7 +158,9 @@ def _from_texts(texts: Column, date_format: str | None, name: str) -> Times:
         read, order = _day_and_month(part, date_format, name)
         accept(part, read, DATE)
         date_format = date_format or order
-    if len(part := unread(rf"(.*{MONTH_NAME}.*\d{{4}}|\d{{4}}[- /]({MONTH_NAME}|\d\d?[-/])).*")):
+    if len(
+        part := unread(rf"(.*{MONTH_NAME}.*\d{{4}}|\d{{4}}[- /]({MONTH_NAME}|(0?\d|1[0-2])[-/])).*")
+    ):
         with warnings.catch_warnings(action="ignore"):
             accept(part, parse(part, "mixed"), DATE)
     return Times(ticks, kinds, offsets, None, date_format)

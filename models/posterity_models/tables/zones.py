@@ -31,9 +31,7 @@ def zoned_calendar(times: Times, sample: Sample, data: DataSpec) -> tuple[Calend
             f"{pd.Timestamp(times.ticks[naive][0], unit='us')}. Write them all one way."
         )
     instants = times.ticks - times.offsets.astype(np.int64)
-    zone, notes = times.zone, []
-    if zone is None:
-        zone, notes = _zone_of(instants, times.offsets.astype(np.int64), data)
+    zone, notes = _zone_of(times, instants, data)
     local = data.timezone or zone
     # Days, and steps of several hours, usually keep their place on some wall clock.
     for clock in dict.fromkeys((zone, local) if not (times.ticks % DAY).any() else (local, zone)):
@@ -85,8 +83,11 @@ def _localise(wall: Ints, series: Ints, zone: str) -> Ints:
     return universal(wall, zone, ~repeats.to_numpy())
 
 
-def _zone_of(instants: Ints, offsets: Ints, data: DataSpec) -> tuple[str, list[str]]:
-    """A zone whose clocks show these offsets."""
+def _zone_of(times: Times, instants: Ints, data: DataSpec) -> tuple[str, list[str]]:
+    """A zone whose clocks show the times as they are written."""
+    if times.zone:
+        return times.zone, []
+    offsets = times.ticks - instants
     if data.timezone and (wall_clock(instants, data.timezone) - instants == offsets).all():
         return data.timezone, []
     if not np.ptp(offsets):

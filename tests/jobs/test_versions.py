@@ -1,0 +1,88 @@
+import json
+import shutil
+from pathlib import Path
+
+import mlflow
+import pandas as pd
+import pytest
+
+from posterity_jobs.coordinator import Coordinator
+from posterity_jobs.history import History
+from posterity_jobs.records import Definition
+from posterity_models import ForecastRequest, Spec, fit
+from posterity_models.errors import DamagedModelError
+from posterity_service.shelf import Shelf
+from tests.jobs import sales
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit(Spec.model_validate(sales.spec("sales")), sales.table())
+
+
+@pytest.fixture
+def promote(registry, model):
+    """Store the model as a new champion, as a refit does up to its last step."""
+    registry.define(Definition(spec=model.spec))
+
+    def promote():
+        run_id = History(registry.store).open("sales").id
+        registry.promote("sales", registry.register(run_id, model, "fingerprint"))
+        return registry.servable("sales")
+
+    return promote
+
+
+def files(registry, entry):
+    return Path(registry.store.client.get_run(entry.run_id).info.artifact_uri)
+
+
+def test_the_run_holds_the_spec_the_hash_and_the_diagnostics(registry, model, promote):
+    entry = promote()
+    run = registry.store.client.get_run(entry.run_id)
+    assert run.data.params["data_hash"] == model.digest
+    assert run.data.metrics["r_hat"] == model.diagnostics.r_hat
+    assert json.loads(registry.store.read(entry.run_id, "spec.json"))["name"] == "sales"
+    described = registry.describe("sales")
+    assert (described.spec, described.diagnostics) == (model.spec, model.diagnostics)
+
+
+def test_pyfunc_gives_the_models_own_forecast_without_a_pickle(registry, model, promote):
+    entry = promote()
+    mlflow.set_tracking_uri(registry.store.client.tracking_uri)
+    loaded = mlflow.pyfunc.load_model("models:/sales@champion")
+    expected = model.forecast(**sales.REQUEST)
+    pd.testing.assert_frame_equal(loaded.predict(sales.REQUEST), expected)
+    pd.testing.assert_frame_equal(loaded.predict(pd.DataFrame([sales.REQUEST])), expected)
+    stored = {path.suffix for path in files(registry, entry).rglob("*")}
+    assert not stored & {".pkl", ".pickle", ".lock", ".toml"}
+
+
+@pytest.mark.parametrize("loss", ["one byte", "all files"])
+def test_a_damaged_champion_is_not_served_and_the_last_one_answers(registry, promote, loss):
+    request, shelf = ForecastRequest(**sales.REQUEST), Shelf(registry)
+    whole = promote()
+    assert shelf.forecast("sales", request).version == whole.version
+
+    folder = files(registry, promote()) / "model"
+    if loss == "all files":
+        shutil.rmtree(folder)
+    else:
+        largest = max(folder.rglob("*.*"), key=lambda path: path.stat().st_size)
+        content = bytearray(largest.read_bytes())
+        content[len(content) // 2] ^= 1
+        largest.write_bytes(content)
+    shelf.refresh("sales")
+    assert shelf.forecast("sales", request).version == whole.version
+    with pytest.raises(DamagedModelError):
+        Shelf(registry).forecast("sales", request)
+
+
+def test_a_restart_settles_unfinished_refits_by_where_the_alias_points(registry, promote):
+    history = History(registry.store)
+    overtaken, champion, waiting = promote(), promote(), history.open("sales")
+    Coordinator(registry)
+    assert history.get(champion.run_id).status == "promoted"
+    assert history.get(champion.run_id).version == champion.version
+    assert {history.get(id).status for id in (overtaken.run_id, waiting.id)} == {"failed"}
+    assert history.unfinished() == []

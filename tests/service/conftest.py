@@ -1,0 +1,20 @@
+import pytest
+
+from tests.service.harness import Shell
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """One `posterity demo`, with a fitted model `sales` that no test changes."""
+    folder = tmp_path_factory.mktemp("service")
+    (folder / "open").mkdir()
+    variables = {"POSTERITY_ALLOWED_SOURCES": str(folder / "open"), "POSTERITY_READ_TOKEN": "look"}
+    with Shell(folder, variables).serving("demo") as service:
+        service.define("sales")
+        assert service.refit("sales")["status"] == "promoted"
+        yield service
+
+
+@pytest.fixture
+def shell(tmp_path):
+    return Shell(tmp_path)

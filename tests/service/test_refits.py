@@ -1,0 +1,101 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+
+from tests.jobs import sales
+from tests.service.harness import until
+
+
+def mean(response):
+    return response.raise_for_status().json()["forecasts"][0]["mean"][0]
+
+
+def held_refit(service, name):
+    """Start a refit that runs until its table is written to the pipe that this also returns."""
+    source = service.shell.folder / f"open/{name}.csv"
+    source.write_bytes(sales.csv())
+    service.http.put(f"/v1/models/{name}", json=sales.spec(name, source=str(source)))
+    source.unlink()
+    os.mkfifo(source)
+    return service.start(name), source
+
+
+def test_a_promotion_under_load_fails_no_request_and_mixes_no_versions(service):
+    service.define("busy", level=100)
+    assert service.refit("busy")["status"] == "promoted"
+    service.define("busy", level=500)
+    done, seen = Event(), set()
+
+    def ask():
+        while not done.wait(0.02):
+            response = service.forecast("busy")
+            seen.add((round(mean(response), -2), response.json()["version"]))
+
+    with ThreadPoolExecutor(2) as pool:
+        clients = [pool.submit(ask) for _ in range(2)]
+        # Nobody asks for the refit's status, so the replica must find the version by itself.
+        service.start("busy")
+        try:
+            until(lambda: len(seen) > 1 or any(client.done() for client in clients))
+        finally:
+            done.set()
+    assert [client.exception() for client in clients] == [None, None]
+    assert seen == {(100, 1), (500, 2)}
+    assert mean(service.forecast("busy", version=1)) == pytest.approx(100, abs=3)
+
+
+def test_refits_of_one_model_take_turns_and_skip_what_is_unchanged(service):
+    first, pipe = held_refit(service, "turns")
+    service.define("turns")
+    second, forced = service.start("turns"), service.start("turns", force=True)
+    assert service.start("turns") == second
+    statuses = [service.status(id)["status"] for id in (first, second, forced)]
+    assert statuses == ["running", "queued", "queued"]
+    pipe.write_bytes(sales.csv())
+    ends = [service.finish(id) for id in (first, second, forced)]
+    expected = [("promoted", 1), ("unchanged", 1), ("promoted", 2)]
+    assert [(end["status"], end["version"]) for end in ends] == expected
+    assert service.forecast("turns").json()["version"] == 2
+
+
+def test_a_rejected_fit_is_kept_but_never_served(service):
+    service.define("gated")
+    service.refit("gated")
+    service.define("gated", level=500, sampler=sales.TOO_FEW_DRAWS)
+    refit = service.refit("gated")
+    assert (refit["status"], refit["version"]) == ("rejected", 2)
+    diagnostics = service.http.get("/v1/models/gated/diagnostics?version=2").json()
+    assert not diagnostics["passed"]
+    assert diagnostics["reasons"] == refit["reasons"] != []
+    assert service.forecast("gated").json()["version"] == 1
+    assert "gate" in service.forecast("gated", version=2).json()["detail"]
+
+
+def test_a_refit_rereads_its_source_and_says_when_it_went_bad(service):
+    source = service.shell.folder / "open/sales.csv"
+    source.write_bytes(sales.csv())
+    service.http.put("/v1/models/filed", json=sales.spec("filed", source=str(source)))
+    source.write_bytes(sales.csv(300))
+    assert service.refit("filed")["status"] == "promoted"
+    source.unlink()
+    refit = service.refit("filed")
+    assert refit["status"] == "failed"
+    assert str(source) in refit["reasons"][0]
+    assert mean(service.forecast("filed")) == pytest.approx(300, abs=3)
+
+
+def test_a_deleted_model_stops_its_refits_and_its_name_starts_afresh(service):
+    service.define("brief")
+    service.refit("brief")
+    assert service.forecast("brief", version=1).is_success
+    running, _ = held_refit(service, "brief")
+    queued = service.start("brief", force=True)
+    assert service.http.delete("/v1/models/brief").status_code == 204
+    assert {service.status(id)["status"] for id in (running, queued)} == {"cancelled"}
+    assert service.forecast("brief").status_code == 404
+
+    service.define("brief", level=500)
+    assert service.refit("brief")["version"] == 1
+    assert mean(service.forecast("brief", version=1)) == pytest.approx(500, abs=3)

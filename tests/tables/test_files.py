@@ -1,5 +1,6 @@
 """Files as people save them give the clean file's panel, or a message that names the cause."""
 
+import gzip
 import io
 import json
 from datetime import datetime
@@ -185,6 +186,8 @@ def test_a_wide_sheet_with_a_staggered_header():
         ("ds,y\n1,2\n2,inf\n", "row 3 is infinite"),
         ("ds;y\n1;2,5\n2;3.5\n", "row 3: '3.5' is not a number. Other cells have ','"),
         ("ds,y\n1,900\n2,950\n3,1,234\n", "Row 4 has 3 cells, but the header has 2"),
+        ("ds,y,note\n1,900,\n2,1,234,\n3,950,\n", "Row 3 has 4 cells"),
+        (gzip.compress(b"ds,y\n1,2\n" * 50, mtime=0), "binary data"),
         ('ds,y\n1,"2\n2,3\n', "quotation mark"),
         ("ds,y\n1,2\n,3\n3,4\n", "row 3: it is blank"),
         ("ds,y\n2020-01-01,2\n2020-01-0x,3\n", "row 3: '2020-01-0x'"),

@@ -50,6 +50,7 @@ def spelled(times, form):
         (["2019-H2", "2020-H1"], ["2019-07-01", "2020-01-01"]),
         (["2020-W53", "2021-W01"], ["2020-12-28", "2021-01-04"]),
         ([202053, 202101], ["2020-12-28", "2021-01-04"]),
+        (["2010-11", "2011-12"], ["2010-01-01", "2011-01-01"]),
         ([1700, 1701], ["1700-01-01", "1701-01-01"]),
         (["12/31/68", "1/1/69"], ["1968-12-31", "1969-01-01"]),
         (["01.02.2020", "02.02.2020"], ["2020-02-01", "2020-02-02"]),
@@ -142,6 +143,12 @@ def test_jittered_readings_need_a_frequency():
     assert labels(timed(times, frequency="h")) == labels(timed(hours))
 
 
+def test_rare_sales_are_daily():
+    assert ahead(timed(["2020-01-01", "2020-01-09", "2020-02-20"], gaps="zero"), 1) == [
+        "2020-02-21"
+    ]
+
+
 def test_one_point_says_what_it_assumed():
     assert ahead(timed(["2020 Q2"]), 1) == ["2020-07-01"]
     assert "assumed monthly" in timed(["2020-03-01"]).notes[0]
@@ -154,6 +161,17 @@ def test_one_point_says_what_it_assumed():
         (["2020-12-01", "2020-13-01"], {}, "row 1: '2020-13-01' is not a date"),
         (["13/01/2020", "14/01/2020", "01/15/2020"], {}, "row 2: '01/15/2020'"),
         (["Jan-20", "Jan-21", "Jan-22"], {}, "a day with no year"),
+        (["20-01-29", "20-01-30", "20-01-31", "20-02-01"], {}, "year first or last"),
+        (["20/11/01", "20/12/01", "21/01/01", "21/02/01"], {}, "data.date_format"),
+        (["Jan 2020", "Feb 2020", "Mär 2020"], {}, "row 2: 'Mär 2020'"),
+        (
+            [
+                *pd.date_range("2019-01-01", periods=12, freq="MS"),
+                *pd.date_range("2020", periods=30),
+            ],
+            {},
+            r"mixes frequencies.*data\.start",
+        ),
         (["1.5", "2.5"], {}, "row 0"),
         (DAYS, {"date_format": "%Y-%d-%m"}, "does not fit the date format"),
         (DAYS, {"frequency": "M"}, "data.frequency does not"),

@@ -10,6 +10,8 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from posterity_models.value import Value
 
+NUMERIC_FORMATS = ("integer", "excel", "unix", "unix_ms")
+
 
 def _text(value: Any) -> Any:
     """Spell what JSON or Python brings as YAML would, so that a spec survives being stored."""
@@ -88,6 +90,13 @@ class DataSpec(Value):
     def _known_frequency(cls, alias: str) -> str:
         read_frequency(alias)
         return alias
+
+    @field_validator("date_format")
+    @classmethod
+    def _known_format(cls, form: str | None) -> str | None:
+        if form is not None and "%" not in form and form not in NUMERIC_FORMATS:
+            raise ValueError(f"use strftime codes, as in %d/%m/%Y, or {', '.join(NUMERIC_FORMATS)}")
+        return form
 
     @field_validator("timezone")
     @classmethod

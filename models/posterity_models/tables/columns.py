@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 
 from posterity_models.errors import InputError
-from posterity_models.spec.data import DataSpec
+from posterity_models.spec.data import NUMERIC_FORMATS, DataSpec
 from posterity_models.tables.calendar import Mask
 from posterity_models.tables.cells import Column, cell_text, counted, fold, listed
-from posterity_models.tables.times import MONTH_NAME, NUMERIC_FORMATS, parse
+from posterity_models.tables.dates import NAT, parse
+from posterity_models.tables.times import MONTH_NAME
 
 DEFAULT_KEY = "unique_id"
 
 _WORD = rf"{MONTH_NAME}|(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|[ap]m|utc|gmt|st|nd|rd|th|[hmqstwz]"
 TIME_LIKE = rf"(?i)(?:[^a-z0-9]|{_WORD})*\d(?:[^a-z]|{_WORD})*"
+_NEARLY_A_TIME = r"(?i)\d{4}|\d+[-/.]\d|(?!total|sum)\w+\.?[- ]\d{4}$"
 
 
 def find(headers: Sequence[Any], name: str) -> int | None:
@@ -102,7 +104,7 @@ def data_rows(frame: pd.DataFrame, time: int, data: DataSpec) -> tuple[pd.DataFr
 def _is_mistyped(row: Sequence[str], time: int) -> bool:
     """Whether a row is data with a flawed time, as 2024 (est.) beside a number is."""
     others = (cell for at, cell in enumerate(row) if at != time)
-    return bool(re.match(r"\d{4}|\d+[-/.]\d", row[time])) and any(
+    return bool(re.match(_NEARLY_A_TIME, row[time])) and any(
         re.fullmatch(TIME_LIKE, cell) for cell in others
     )
 
@@ -114,5 +116,5 @@ def _time_like(column: Column, data: DataSpec) -> Mask:
     texts = pd.Series(cells)
     like = texts.str.fullmatch(TIME_LIKE).to_numpy(bool, copy=True)
     if data.date_format and data.date_format not in NUMERIC_FORMATS:
-        like[~like] = ~np.isnat(parse(texts[~like].str.strip(), data.date_format).view("M8[us]"))
+        like[~like] = parse(texts[~like].str.strip(), data.date_format) != NAT
     return like[codes]

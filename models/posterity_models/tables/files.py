@@ -58,9 +58,8 @@ def _decode(content: bytes) -> str:
     from chardet import detect
 
     encoding = detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise InputError(f"The file is neither a known kind of table nor text. {_FORMATS}")
-    text = content.decode(encoding, "replace")
+    if encoding is None or "\0" in (text := content.decode(encoding, "replace")):
+        raise InputError(f"The file holds binary data, and is no known kind of table. {_FORMATS}")
     if not text.strip():
         raise InputError("The file is empty.")
     return text
@@ -126,7 +125,8 @@ def _separator(lines: list[str], data: DataSpec) -> str:
             return separator
     from clevercsv import Detector
 
-    dialect = Detector().detect("".join(lines), delimiters=_SEPARATORS, method="consistency")
+    sample = "".join(lines)[:100_000]
+    dialect = Detector().detect(sample, delimiters=_SEPARATORS, method="consistency")
     return (dialect and dialect.delimiter) or ","
 
 

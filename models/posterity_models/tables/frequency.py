@@ -73,6 +73,8 @@ def infer_calendar(sample: Sample, data: DataSpec) -> Calendar:
         offset, loose = _mode(months % stride), wanders or not exact
         return Calendar(unit="month", stride=stride, offset=offset, day=day, loose=loose, **shared)
     stride = asked.size if asked else _stride(days, sample, data, 7 ** (sample.kind == kind.WEEK))
+    if asked is None and data.gaps == "zero" and stride % 7:  # Rare sales share a divisor by luck.
+        stride = 1
     offset = _mode(days % stride)
     weekdays = WEEKDAYS if asked and asked.unit == "weekday" else EVERY_DAY
     if asked is None and stride == 1:
@@ -106,7 +108,22 @@ def _stride(values: Ints, sample: Sample, data: DataSpec, default: int = 1) -> i
             "as M, W, D, h, or 1 for integers) to put each row in the period that it falls in, "
             "or data.timezone if these are local days written in UTC."
         )
+    if data.gaps != "zero" and _has_a_slower_stretch(values, stride):
+        raise IrregularTimesError(
+            f"Time column {data.time!r} mixes frequencies: for a stretch its rows are evenly "
+            "spaced, but further apart than elsewhere. Keep one stretch with data.start or "
+            "data.end, or set data.frequency to the finer one."
+        )
     return stride
+
+
+def _has_a_slower_stretch(values: Ints, stride: int, run: int = 10) -> bool:
+    gaps = np.diff(np.unique(values)) // stride
+    if len(gaps) < run or gaps.min() > 1:
+        return False
+    windows = np.lib.stride_tricks.sliding_window_view(gaps, run)
+    least = windows.min(axis=1)
+    return bool(((least >= 3) & (windows.max(axis=1) <= 1.15 * least)).any())
 
 
 def _day_of_month(days: Ints) -> tuple[MonthDay, bool, float]:

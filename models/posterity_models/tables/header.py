@@ -10,6 +10,7 @@ from posterity_models.tables.cells import cell_text, fold
 from posterity_models.tables.columns import TIME_LIKE
 
 _TOP_ROWS = 200
+_SPLIT_NUMBER = r",-?\d{1,3},\d{3}[.,]"
 
 
 def names_found(sheet: pd.DataFrame, data: DataSpec) -> int:
@@ -75,11 +76,14 @@ def _refuse_overflow(body: pd.DataFrame, width: int, data: DataSpec) -> None:
     """An unquoted 1,234 shifts every later cell of its row, so it must not pass."""
     if any(name.isdecimal() and int(name) > width for name in _names(data)):
         return
-    beyond = body.iloc[:, width:].fillna("").astype(str)
-    for row in body.index[(beyond != "").any(axis=1)]:
+    beyond = body.iloc[:, width:]
+    longer = beyond.notna().any(axis=1)
+    if longer.mean() > 0.5:  # Each row ends in a separator.
+        longer = (beyond.fillna("") != "").any(axis=1)
+    for row in body.index[longer]:
         cells = [cell_text(cell) for cell in body.loc[row].dropna()]
         is_data = sum(bool(re.fullmatch(TIME_LIKE, cell)) for cell in cells) > 1
-        if is_data and any(cells[width:]):
+        if is_data and (any(cells[width:]) or re.search(_SPLIT_NUMBER, ",".join(cells))):
             raise InputError(
                 f"Row {row} has {len(cells)} cells, but the header has {width}. Put quotes around "
                 "a value that holds the separator, such as 1,234, or give each column a header."

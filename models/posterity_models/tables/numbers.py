@@ -111,9 +111,7 @@ def _from_cells(cells: Cells, mark: Mark | None, name: str, place: Callable[[int
     mark = shown_mark(cells) or mark
     if mark != ",":
         with suppress(ValueError, TypeError, OverflowError):
-            return np.array([None if cell == "" else cell for cell in cells], float).reshape(
-                len(cells)
-            )
+            return np.where(cells == "", np.nan, cells).astype(np.float64)
     values = np.empty(len(cells))
     for row, cell in enumerate(cells):
         if mark is None and isinstance(cell, str) and "," in cell and doubtful([cell]):

@@ -55,7 +55,7 @@ def fit_spec(fitter: backend.Fitter, spec: Spec, *, force: bool, upload: bool) -
     refit = fitter.start_refit(spec.name, force)
     with progress_bar() as report:
         while not refit.ended:
-            report(refit.progress or Progress(stage="Waiting for an earlier refit"))
+            report(refit.progress or Progress(stage="Queued"))
             time.sleep(POLL_SECONDS)
             refit = fitter.refit(refit.id)
     return refit

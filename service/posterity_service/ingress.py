@@ -30,6 +30,8 @@ def prepare_embedded(port: int) -> None:
         "RAY_SERVE_FREEZE_GC_ON_STARTUP": "1",
         "RAY_SERVE_DIRECT_INGRESS_MIN_HTTP_PORT": str(port),
         "RAY_SERVE_DIRECT_INGRESS_MAX_HTTP_PORT": str(port + 1),
+        # Or the idle proxy warns that the replica is slow while it loads its models.
+        "RAY_SERVE_QUEUE_LENGTH_RESPONSE_DEADLINE_S": "30",
         # A replica that replaces a dead one must get the same port, at once.
         "RAY_SERVE_PORT_QUARANTINE_S": "0",
         "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "0",

@@ -62,6 +62,11 @@ def test_a_body_that_is_not_json_is_explained(service):
     assert "body" in problem(service.http.post(url), 422)
 
 
+def test_a_table_sent_as_a_form_is_refused(service):
+    response = service.http.put("/v1/models/sales/data", files={"table": sales.csv()})
+    assert "--data-binary" in problem(response, 415)
+
+
 @pytest.mark.parametrize("name", ["nothing", "it's", "a:b", "%20", "%00"])
 def test_what_does_not_exist_is_a_404(service, name):
     http, model = service.http, f"/v1/models/{name}"

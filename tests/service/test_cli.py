@@ -97,6 +97,7 @@ def test_a_bad_forecast_gets_one_message(service):
     assert error(run("forecast", "sales")) == "horizon: is required.\n"
     nobody = f"http://127.0.0.1:{free_port()}"
     assert nobody in error(run("forecast", "sales", "--horizon", 1, POSTERITY_URL=nobody))
+    assert "POSTERITY_URL" in error(run("forecast", "sales", "--horizon", 1, POSTERITY_URL="8000"))
 
 
 def test_users_text_stays_text_in_a_spreadsheet():

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Request
+from fastapi import APIRouter, HTTPException, Path, Request
 from fastapi.concurrency import run_in_threadpool
 
 from posterity_jobs.records import Version
@@ -60,6 +60,8 @@ async def put_data(
     """Replace the model's table with the file in the body, and say how it was read."""
     if mode != "replace":
         raise InputError(f"mode: {mode!r} is not supported; upload the whole table, to `replace`.")
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise HTTPException(415, "Send the file itself as the body: curl --data-binary @FILE.")
     return await run_in_threadpool(service.catalog.put_table, name, await request.body())
 
 

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from filelock import Timeout
+from pydantic import AnyHttpUrl
 
-from posterity_models import InputError
 from posterity_service.cli.display import notice
 from posterity_service.client import Client
 from posterity_service.home import Home
+from posterity_service.messages import validating
 from posterity_service.network import is_loopback
 from posterity_service.settings import Settings
 
@@ -27,8 +28,8 @@ def attach(settings: Settings) -> Client | None:
     url = settings.url.rstrip("/") if settings.url else address and address.url
     if not url:
         return None
-    if not url.startswith(("http://", "https://")):
-        raise InputError("POSTERITY_URL must start with http:// or https://.")
+    with validating("POSTERITY_URL"):
+        AnyHttpUrl(url)
     if address and address.url == url and address.owner_key:
         return Client(url, address.owner_key, shares_files=True)
     if token := settings.token or settings.read_token:

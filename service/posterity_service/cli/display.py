@@ -35,7 +35,9 @@ def description(described: Description) -> None:
         print(f"Note: {note}")
     for member in members[:SHOWN]:
         span = f"{member.start} to {member.end}"
-        print(about(member.series, f"{span}, {member.observed} observed, {member.unobserved} missing"))
+        print(
+            about(member.series, f"{span}, {member.observed} observed, {member.unobserved} missing")
+        )
         for choice, value in member.model_dump(include=_CHOICES).items():
             if value not in (None, ()):
                 text = abridged(value, ", ") if isinstance(value, tuple) else value

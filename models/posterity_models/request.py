@@ -15,7 +15,16 @@ def _records(table: Any) -> Any:
     return table.to_dict("records") if isinstance(table, pd.DataFrame) else table
 
 
-type Records = Annotated[list[dict[str, Any]], BeforeValidator(_records)]
+def _scalar(cell: Any) -> Any:
+    if isinstance(cell, list | dict):
+        raise ValueError("give one value")
+    if isinstance(cell, str):
+        cell.encode()  # JSON can spell half a character, which raises a ValueError here.
+    return cell
+
+
+type Cell = Annotated[Any, AfterValidator(_scalar)]
+type Records = Annotated[list[dict[str, Cell]], BeforeValidator(_records)]
 type Quantiles = Annotated[
     list[Annotated[float, Field(gt=0, lt=1)]],
     Field(min_length=1, max_length=999),

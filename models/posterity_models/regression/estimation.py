@@ -37,7 +37,7 @@ def estimate(
     system = System(design, schema.calendar)
     rows = used(system.rows(series, quirks))
 
-    structure, data = priors.Structure.of(system, spec.model.prior), _data(system, rows)
+    structure, data = priors.Structure.of(system, spec.model.prior), kernel_data(system, rows)
     if structure not in _compiled:
         report("Compiling", 0)
         _compiled[structure] = nuts.compile_model(priors.build(structure, data))
@@ -70,7 +70,7 @@ def estimate(
     )
 
 
-def _data(system: System, rows: Rows) -> dict[str, Any]:
+def kernel_data(system: System, rows: Rows) -> dict[str, Any]:
     observed = gram.summarise(rows, len(system.states)) if system.static else rows
     least_noise = np.array(system.design.scale.least_noise)
     return {"least_noise": least_noise, **observed._asdict(), **system.dynamics._asdict()}

@@ -4,18 +4,24 @@ import numpy as np
 
 from posterity_models.errors import InputError
 from posterity_models.regression.design import System
+from posterity_models.spec import Spec
 from posterity_models.spec.model import ModelSpec
 from posterity_models.tables import Rows, Schema, Series
 from posterity_models.timeline import between, last_step, listed, overlaid, steps_of
 
+_LARGEST = 1e50
+
 
 def check_domains(spec: ModelSpec, schema: Schema, series: Series) -> None:
-    """Refuse values that a transform named in the spec cannot take."""
+    """Refuse values too large to square, and those that a named transform cannot take."""
     columns = [(schema.target, "model.transform", spec.transform, series.target)] + [
         (name, f"model.regressors.{name}.transform", options.transform, series.regressors[:, k])
         for k, (name, options) in enumerate(spec.regressors.items())
     ]
     for name, key, transform, values in columns:
+        if (huge := np.abs(values) > _LARGEST).any():
+            at = listed(schema.calendar, steps_of(series)[huge])
+            raise InputError(f"{name!r} is beyond ±{_LARGEST:g} at {at}. Correct the values.")
         if transform not in ("log", "sqrt"):
             continue
         if (outside := values <= 0 if transform == "log" else values < 0).any():
@@ -24,6 +30,18 @@ def check_domains(spec: ModelSpec, schema: Schema, series: Series) -> None:
                 f"{listed(schema.calendar, steps_of(series)[outside])}, so it has no {transform}. "
                 f"Correct the values or change {key}."
             )
+
+
+def with_history(spec: Spec, schema: Schema, series: Series, history: Rows) -> Series:
+    """The series with `history` laid over it. Periods between the two are unobserved."""
+    updated = overlaid(series, history, series.start, max(last_step(series), history.steps[-1]))
+    if spec.data.gaps == "zero":
+        steps = steps_of(updated)
+        absent = np.isin(steps, history.steps, invert=True) & ~schema.excluded(steps)
+        inside = (steps > max(history.steps[0], last_step(series))) & absent
+        updated.target[inside] = 0
+    check_domains(spec.model, schema, updated)
+    return updated
 
 
 def check_history(system: System, history: Rows) -> None:

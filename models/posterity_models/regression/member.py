@@ -19,7 +19,7 @@ from posterity_models.regression.pilot import Pilot
 from posterity_models.regression.quirks import scan
 from posterity_models.spec import Spec
 from posterity_models.tables import Rows, Schema, Series
-from posterity_models.timeline import last_observed, last_step, listed, overlaid, steps_of
+from posterity_models.timeline import between, last_observed, last_step, listed, steps_of
 from posterity_models.value import Value
 
 PATHS = 2_000  # Two for each draw that is used.
@@ -144,8 +144,9 @@ class Member:
         old, quirks, notes = self.series, self.settled.quirks, []
         if history is None:
             return old, quirks, self._last_point(old, quirks)
-        calendar, end = self.schema.calendar, max(last_step(old), int(history.steps[-1]))
-        series, before = overlaid(old, history, old.start, end), overlaid(old, None, old.start, end)
+        calendar = self.schema.calendar
+        series = inputs.with_history(self.spec, self.schema, old, history)
+        before = between(old, old.start, last_step(series))
         changed = _differs(series.target, before.target)
         if len(early := history.steps[history.steps < old.start]):
             notes.append(f"history before the fitted data is not used: {listed(calendar, early)}.")
@@ -153,7 +154,6 @@ class Member:
             return old, quirks, notes + self._last_point(old, quirks)
         if (history.steps > last_step(old)).any():
             inputs.check_history(self.system, history)
-        inputs.check_domains(self.spec.model, self.schema, series)
         steps = steps_of(series)
         if len(replaced := steps[changed & ~np.isnan(before.target)]):
             notes.append(f"history replaces the fitted values at {listed(calendar, replaced)}.")

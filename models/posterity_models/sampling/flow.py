@@ -16,8 +16,21 @@ from posterity_models.arrays import Floats
 
 jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
 
-SETTINGS: dict[str, Any] = {"tune": 1_000, "max_energy_error": 1000.0}
-_FLOW = {"num_layers": 2, "nn_width": 16, "num_diag_windows": 5, "max_epochs": 50}
+# A divergence means the same here as in the other samplers.
+SETTINGS: dict[str, Any] = {"tune": 700, "max_energy_error": 1000.0}
+# Most of the time goes to compiling the flow. So it is small, and every training has one shape:
+# the first comes after 256 draws, when the window is already full.
+_FLOW = {
+    "num_layers": 2,
+    "nn_width": 16,
+    "num_diag_windows": 10,
+    "initial_skip": 60,
+    "window_size": 192,
+    "batch_size": 64,
+    "learning_rate": 3e-3,
+    "max_epochs": 60,
+    "max_patience": 8,
+}
 
 
 def adapt(compiled: Any) -> Any:
@@ -46,7 +59,7 @@ def adapt(compiled: Any) -> Any:
         make_initial_point_fn=compiled.initial_point_func,
         raw_logp_fn=_differentiable(logp),
         reparameterized_names=compiled.reparameterized_names,
-    ).with_transform_adapt(**_FLOW)
+    ).with_transform_adapt(**_FLOW | ({} if compiled.n_dim > 1 else {"num_layers": 0}))
 
 
 def _pointer(array: Floats) -> Any:

@@ -1,6 +1,7 @@
 """Run nutpie until the gate is met or the budget is spent."""
 
 import time
+import warnings
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
@@ -99,13 +100,15 @@ def _run(compiled: Any, deadline: float, report: Callable[[float], None], **sett
         progress_rate=250,
         **settings,
     )
-    try:
-        return sampler.wait(timeout=max(deadline - time.monotonic(), 1e-3))
-    except TimeoutError:
-        return sampler.abort()
-    except BaseException:
-        sampler.cancel()
-        raise
+    # ArviZ takes a run with fewer draws than chains for a mistake in shape. The gate judges it.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        try:
+            return sampler.wait(timeout=max(deadline - time.monotonic(), 1e-3))
+        except TimeoutError:
+            return sampler.abort()
+        except BaseException:
+            sampler.cancel()
+            raise
 
 
 def _padded(array: Floats, draws: int) -> Floats:

@@ -1,0 +1,25 @@
+"""The manual's examples work as written."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from posterity_models import Spec
+
+ROOT = Path(__file__).parent.parent
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize(("page", "name"), [("README.md", "sales"), ("docs/spec.md", "bikes")])
+def test_the_specs_are_valid(page, name):
+    assert [Spec.from_yaml(text).name for text in blocks(page, "yaml")] == [name]
+
+
+def test_the_python_example_forecasts(capsys):
+    (example,) = blocks("docs/spec.md", "python")
+    exec(example, {})
+    assert "2024-06-01" in capsys.readouterr().out

@@ -1,10 +1,11 @@
 """The one forecast request that HTTP, Python and the command line share."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pandas as pd
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from posterity_models.spec.model import Distinct
 from posterity_models.value import Value
 
 MAX_HORIZON = 10_000
@@ -36,8 +37,22 @@ class ForecastRequest(Value):
     horizon: int = Field(ge=1, le=MAX_HORIZON, description="Periods to forecast after the origin.")
     quantiles: Quantiles = Field([0.1, 0.5, 0.9], description="Levels between 0 and 1.")
     series: Records | None = Field(None, description="Keys of the series; default: all.")
+    new_members: Records = Field([], description="Keys, factors and attributes of new series.")
     history: Records = Field([], description="Observations that the fit has not seen.")
     future: Records = Field([], description="Regressor values over the horizon.")
+    baseline: Records | None = Field(None, description="A second future, to subtract path by path.")
+    total_by: Distinct[str] | None = Field(None, description="Factors to total by; [] for all.")
+    exceeds: Distinct[float] = Field((), max_length=100, description="Thresholds to be crossed.")
     cumulative: bool = Field(False, description="Forecast the running sum over the horizon.")
     paths: int = Field(0, ge=0, le=MAX_PATHS, description="Sample paths to return.")
+    version: int | None = Field(None, ge=1, description="Registered version; default: champion.")
+
+
+class EffectsRequest(Value):
+    series: Records | None = Field(None, description="Members whose levels to show; default: all.")
+    new_members: Records = Field([], description="Keys, factors and attributes of new series.")
+    terms: Distinct[str] | None = Field(None, description="Such as size or price; default: all.")
+    quantiles: Quantiles = Field([0.1, 0.5, 0.9], description="Levels between 0 and 1.")
+    relative_to: Literal["observed", "population"] = "observed"
+    versus: dict[str, Cell] | None = Field(None, description="Levels to subtract, by factor.")
     version: int | None = Field(None, ge=1, description="Registered version; default: champion.")

@@ -49,8 +49,18 @@ class ModelSpec(Value):
     holidays: str | None = None
     outliers: Literal["auto", "keep"] = "auto"
     regressors: dict[str, Regressor] = Field(default_factory=dict)
+    counts: Literal["auto", "always", "never"] = "auto"
+    groups: Distinct[str] | None = None
+    attributes: Distinct[str] = ()
     floor: Literal["auto", "none"] | float = "auto"
     prior: Prior = Prior()
+
+    @property
+    def factors(self) -> tuple[str, ...]:
+        """The columns that `groups` names, alone or in an interaction such as "store:brand"."""
+        return tuple(
+            dict.fromkeys(n.strip() for term in self.groups or () for n in term.split(":"))
+        )
 
     @field_validator("regressors", mode="before")
     @classmethod

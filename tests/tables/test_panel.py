@@ -151,7 +151,7 @@ def test_a_spec_is_the_same_from_yaml_json_and_python():
         {"timezone": "Mars/Olympus"},
         {"exclude": ["2020-01-01", "2020-02-01"]},
         {"target": ["a", "b"]},
-        {"members": "stores.csv"},
+        {"members": ["a.csv", "b.csv"]},
         {"series": "ds"},
     ],
 )

@@ -73,6 +73,7 @@ class DataSpec(Value):
     time: Text = "ds"
     target: Text = "y"
     series: Texts | None = None
+    members: str | None = None
     where: dict[str, Annotated[Texts, Field(min_length=1)]] = Field(default_factory=dict)
     start: Text | None = None
     end: Text | None = None

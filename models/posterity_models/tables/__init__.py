@@ -1,9 +1,20 @@
 """From a user's file or data frame to checked arrays on a calendar."""
 
 from posterity_models.tables.calendar import Calendar
-from posterity_models.tables.files import read_table
+from posterity_models.tables.files import read_members, read_table
 from posterity_models.tables.long import select
 from posterity_models.tables.panel import Panel, Series, read_panel
-from posterity_models.tables.schema import Rows, Schema
+from posterity_models.tables.schema import Rows, Schema, Traits
 
-__all__ = ["Calendar", "Panel", "Rows", "Schema", "Series", "read_panel", "read_table", "select"]
+__all__ = [
+    "Calendar",
+    "Panel",
+    "Rows",
+    "Schema",
+    "Series",
+    "Traits",
+    "read_members",
+    "read_panel",
+    "read_table",
+    "select",
+]

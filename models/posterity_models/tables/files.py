@@ -4,15 +4,17 @@ import csv
 import io
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import batched, product, zip_longest
 
 import pandas as pd
 
 from posterity_models.errors import InputError
+from posterity_models.spec import Spec
 from posterity_models.spec.data import DataSpec, Mark
 from posterity_models.tables.cells import cell_text, fold, listed
-from posterity_models.tables.columns import data_rows, find, flatten, key_names
+from posterity_models.tables.columns import DEFAULT_KEY, data_rows, find, flatten, key_names
 from posterity_models.tables.header import names_found, under_header
 from posterity_models.tables.numbers import (
     ambiguous_mark,
@@ -28,30 +30,47 @@ _SEPARATORS = [",", ";", "\t", "|"]
 _USUAL_MARK: dict[str | None, Mark] = {",": ".", ";": ","}
 
 
-def read_table(content: bytes, data: DataSpec | None = None) -> pd.DataFrame:
+def read_table(
+    content: bytes, data: DataSpec | None = None, factors: Sequence[str] = ()
+) -> pd.DataFrame:
     """Read CSV, TSV, Parquet, xlsx or JSON Lines, without its titles, footers and empty rows.
 
-    Times and keys stay as typed. Other columns become numbers where all their cells are numbers;
-    without `data`, where any column may be a key, only those with commas or a decimal comma do.
+    Times, keys and `factors` stay as typed. Other columns become numbers where all their cells
+    are; without `data`, where any column may be a key, only those with commas or a decimal comma.
     The index holds the file's row numbers, and `attrs["notes"]` says what was left out.
     """
     spec = data or DataSpec()
-    separator = None
-    if content.startswith(b"PAR1"):
-        frame = flatten(_parquet(content), spec)
-    elif content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        frame = under_header(_sheet(content, spec), spec)
-    elif re.match(r'\s*(\[\s*)?\{\s*"', text := _decode(content)):
-        frame = _json(text)
-    else:
-        sheet, separator = _delimited(text, spec)
-        frame = under_header(sheet, spec)
+    frame, separator = _cells(content, spec)
     notes: list[str] = []
     if (time := find(list(frame.columns), spec.time)) is not None:
         frame, notes = data_rows(frame, time, spec)
-    frame = _with_numbers(frame, data, separator)
+    frame = _with_numbers(frame, data, separator, factors)
     frame.attrs = {"notes": notes}
     return frame
+
+
+def read_members(content: bytes, spec: Spec) -> pd.DataFrame:
+    """Read a members table, in any format of `read_table`. Keys and factors stay as typed."""
+    factors = (*(spec.data.series or (DEFAULT_KEY,)), *spec.model.factors)
+    # These names find the sheet and the header, as those of the time and the target otherwise do.
+    named = DataSpec.model_construct(series=(*factors, *spec.model.attributes))
+    try:
+        frame, separator = _cells(content, named)
+        return _with_numbers(frame, DataSpec(decimal=spec.data.decimal), separator, factors)
+    except InputError as error:
+        raise InputError(f"Members table: {error}") from None
+
+
+def _cells(content: bytes, data: DataSpec) -> tuple[pd.DataFrame, str | None]:
+    """The cells under their headers, and the separator if the file has one."""
+    if content.startswith(b"PAR1"):
+        return flatten(_parquet(content), data), None
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return under_header(_sheet(content, data), data), None
+    if re.match(r'\s*(\[\s*)?\{\s*"', text := _decode(content)):
+        return _json(text), None
+    sheet, separator = _delimited(text, data)
+    return under_header(sheet, data), separator
 
 
 def _decode(content: bytes) -> str:
@@ -149,11 +168,11 @@ def _delimited(text: str, data: DataSpec) -> tuple[pd.DataFrame, str]:
 
 
 def _with_numbers(
-    frame: pd.DataFrame, data: DataSpec | None, separator: str | None
+    frame: pd.DataFrame, data: DataSpec | None, separator: str | None, factors: Sequence[str]
 ) -> pd.DataFrame:
     """Read numbers here, where the separator and the other columns can show the decimal mark."""
     spec, headers = data or DataSpec(), list(frame.columns)
-    names = (spec.time, *key_names(headers, spec), *spec.where)
+    names = (spec.time, *key_names(headers, spec), *spec.where, *factors)
     as_typed = {find(headers, name) for name in names if name != spec.target}
     columns = {at: column for at, (_, column) in enumerate(frame.items())}
     texts = {

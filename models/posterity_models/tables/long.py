@@ -29,7 +29,7 @@ def select(frame: pd.DataFrame, spec: Spec) -> list[dict[str, Any]]:
 def long_table(
     frame: pd.DataFrame, spec: Spec, complete: bool = True
 ) -> tuple[pd.DataFrame, tuple[str, ...], list[str]]:
-    """The time and keys as given and the values as numbers; the names of the keys; and notes."""
+    """Time, keys and traits as given, and values as numbers; the names of the keys; and notes."""
     data, notes = spec.data, list(frame.attrs.get("notes", ()))
     frame = flatten(frame, data)
     frame.attrs = {}
@@ -50,6 +50,13 @@ def long_table(
     at = {data.time: time} | {name: require(headers, name, key) for name, key in roles.items()}
     if not wide and (complete or find(headers, data.target) not in (None, *at.values())):
         at[data.target] = require(headers, data.target, "data.target")
+    for name in (*spec.model.factors, *spec.model.attributes):
+        if name in (data.time, data.target):
+            raise InputError(
+                f"{name!r} is the time or the target, so it cannot be a group or an attribute."
+            )
+        if complete and not wide and (position := find(headers, name)) is not None:
+            at.setdefault(name, position)
     if len(set(at.values())) < len(at):
         twice = [name for name in at if list(at.values()).count(at[name]) > 1]
         raise InputError(f"The spec names one column twice, as {listed(twice)}.")
@@ -59,10 +66,10 @@ def long_table(
         if complete or find(headers, name) is not None:
             column = frame.iloc[:, require(headers, name, "data.where")]
             frame = frame[_among(column, name, values, notes if complete else None)]
-    table = pd.DataFrame(index=frame.index)
+    table, numeric = pd.DataFrame(index=frame.index), (data.target, *spec.model.regressors)
     for name, position in at.items():
         column = frame.iloc[:, position]
-        table[name] = column.array if name == data.time or name in keys else _numbers(column, data)
+        table[name] = column_numbers(column, data) if name in numeric else column.array
     if wide:
         used = {*at.values(), *(find(headers, name) for name in filters)}
         rest = frame.iloc[:, [position for position in range(len(headers)) if position not in used]]
@@ -70,7 +77,7 @@ def long_table(
     return table, keys, notes + said
 
 
-def _numbers(column: Column, data: DataSpec) -> Floats:
+def column_numbers(column: Column, data: DataSpec) -> Floats:
     plain = isinstance(column.dtype, np.dtype) and column.dtype != object
     cells = column.to_numpy() if plain else column.astype(object).to_numpy(object, na_value="")
     name = cell_text(column.name)
@@ -111,7 +118,7 @@ def _stack(
     values = np.empty((len(names), len(wide)))
     try:
         for at, (_, column) in enumerate(wide.items()):
-            values[at] = _numbers(column, data)
+            values[at] = column_numbers(column, data)
     except InputError as error:
         raise InputError(
             f"{error} In a wide table every column is a series; data.where can list the ones "

@@ -14,8 +14,9 @@ from posterity_models.spec.data import DataSpec
 from posterity_models.tables.calendar import Floats, Ints
 from posterity_models.tables.cells import counted, distinct_texts, fold, listed
 from posterity_models.tables.long import long_table
-from posterity_models.tables.schema import Key, Schema
+from posterity_models.tables.schema import Key, Schema, Traits
 from posterity_models.tables.timeline import place_rows
+from posterity_models.tables.traits import read_traits
 
 MAX_CELLS = 200_000_000
 _PLAIN_INTEGER = re.compile(
@@ -39,41 +40,46 @@ class Panel:
     schema: Schema
     series: tuple[Series, ...]
     """Sorted by key."""
+    traits: tuple[Traits, ...]
+    """One for each series."""
     notes: tuple[str, ...]
 
     def digest(self) -> str:
         """A SHA-256 of the checked content, the same however the table was saved."""
         schema = self.schema.model_dump_json(exclude={"date_format", "decimal"})
         digest = hashlib.sha256(schema.encode())
-        for series in self.series:
+        for series, traits in zip(self.series, self.traits, strict=True):
+            digest.update(traits.model_dump_json().encode())
             digest.update(json.dumps([series.key, series.start, len(series.target)]).encode())
             for values in (series.target, series.regressors):
                 digest.update(np.where(np.isnan(values), np.nan, values + 0.0).tobytes())
         return digest.hexdigest()
 
 
-def read_panel(frame: pd.DataFrame, spec: Spec) -> Panel:
-    """Check a table against a spec and lay its series on one calendar. `frame` is not changed."""
+def read_panel(frame: pd.DataFrame, spec: Spec, members: pd.DataFrame | None = None) -> Panel:
+    """Check a table against a spec and lay its series on one calendar. No frame is changed."""
     data, regressors = spec.data, tuple(spec.model.regressors)
     table, names, notes = long_table(frame, spec)
     values = table[[data.target, *regressors]].to_numpy(np.float64)
     if not len(table):
         raise InputError("The table has no rows of data.")
-    members, keys = _members(table, names, notes)
-    timeline = place_rows(table[data.time], members, ~np.isnan(values[:, 0]), data)
-    order = np.lexsort((timeline.steps, members[timeline.rows]))
+    owners, keys = _owners(table, names, notes)
+    timeline = place_rows(table[data.time], owners, ~np.isnan(values[:, 0]), data)
+    order = np.lexsort((timeline.steps, owners[timeline.rows]))
     rows, steps = timeline.rows[order], timeline.steps[order]
-    members, values = members[rows], values[rows]
+    owners, values = owners[rows], values[rows]
 
     seen = ~np.isnan(values[:, 0])
     if not seen.any():
         raise InputError(f"The table has no values of {data.target!r} (data.target).")
-    filled = np.unique(members[seen])
+    filled = np.unique(owners[seen])
     schema = Schema(
         time=data.time,
         target=data.target,
         keys=names,
         regressors=regressors,
+        factors=tuple(dict.fromkeys((*names, *spec.model.factors))),
+        attributes=spec.model.attributes,
         calendar=timeline.calendar,
         integer_keys=tuple(
             name
@@ -84,21 +90,21 @@ def read_panel(frame: pd.DataFrame, spec: Spec) -> Panel:
         date_format=timeline.date_format,
         decimal=data.decimal,
     )
-    repeats = np.flatnonzero((np.diff(members) == 0) & (np.diff(steps) == 0))
+    repeats = np.flatnonzero((np.diff(owners) == 0) & (np.diff(steps) == 0))
     if len(repeats):
         at = int(repeats[0])
         first, second = table.index[rows[at : at + 2]]
         raise InputError(
-            f"Rows {first} and {second} both hold {schema.describe(keys[members[at]], steps[at])}"
+            f"Rows {first} and {second} both hold {schema.describe(keys[owners[at]], steps[at])}"
             f"{f' ({len(repeats):,} rows repeat another)' if len(repeats) > 1 else ''}. "
             + _remedy_for_repeats(schema, data, len(repeats) / len(rows))
         )
     notes += timeline.notes
-    if len(empty := np.setdiff1d(members, filled)):
+    if len(empty := np.setdiff1d(owners, filled)):
         examples = listed(("/".join(keys[member]) for member in empty), 5)
         notes.append(f"Ignored {len(empty):,} series with no values: {examples}.")
 
-    begins, ends = np.searchsorted(members, filled), np.searchsorted(members, filled, "right")
+    begins, ends = np.searchsorted(owners, filled), np.searchsorted(owners, filled, "right")
     if data.layout == "wide":  # Blanks around a column's values only pad it to the table's height.
         valued = np.flatnonzero(seen)
         begins, ends = (
@@ -130,14 +136,17 @@ def read_panel(frame: pd.DataFrame, spec: Spec) -> Panel:
         notes.append(f"Took {counted(blank, 'blank value')} of {data.target!r} as unobserved.")
     if data.exclude:
         notes.append(f"Took {counted(excluded, 'value')} in data.exclude as unobserved.")
-    return Panel(schema, tuple(series), tuple(notes))
+    kept = np.isin(owners, filled)
+    places, named = filled.searchsorted(owners[kept]), [one.key for one in series]
+    traits, said = read_traits(table.iloc[rows[kept]], places, named, members, schema, data)
+    return Panel(schema, tuple(series), traits, (*notes, *said))
 
 
-def _members(
+def _owners(
     table: pd.DataFrame, names: tuple[str, ...], notes: list[str]
 ) -> tuple[Ints, list[Key]]:
     """The sorted keys, and each row's place among them."""
-    members = np.zeros(len(table), np.int64)
+    owners = np.zeros(len(table), np.int64)
     keys: list[Key] = [()]
     for name in names:
         codes, column = distinct_texts(table[name])
@@ -151,9 +160,9 @@ def _members(
         if len(twins := column[column.map(fold).duplicated(keep=False)]):
             examples = listed(sorted(twins, key=fold), 4)
             notes.append(f"Kept keys apart that differ only in case or spaces: {examples}.")
-        pairs, members = np.unique(members * len(texts) + ranks[codes], return_inverse=True)
+        pairs, owners = np.unique(owners * len(texts) + ranks[codes], return_inverse=True)
         keys = [(*keys[pair // len(texts)], texts[pair % len(texts)]) for pair in pairs.tolist()]
-    return members, keys
+    return owners, keys
 
 
 def _remedy_for_repeats(schema: Schema, data: DataSpec, share: float) -> str:

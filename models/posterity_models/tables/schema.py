@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from posterity_models.errors import InputError
 from posterity_models.spec.data import Mark
@@ -37,12 +38,23 @@ class Rows:
     """(n, R), NaN where not given."""
 
 
+class Traits(Value):
+    """What describes a member. Whatever is unknown is absent."""
+
+    factors: dict[str, str] = Field(default_factory=dict)
+    """Its level of each factor, keys included."""
+    attributes: dict[str, float] = Field(default_factory=dict)
+
+
 class Schema(Value):
     time: str
     target: str
     keys: tuple[str, ...]
     regressors: tuple[str, ...]
     calendar: Calendar
+    factors: tuple[str, ...] = ()
+    """The keys, then the other columns that `model.groups` names."""
+    attributes: tuple[str, ...] = ()
     integer_keys: tuple[str, ...] = ()
     exclude: tuple[tuple[int, int], ...] = ()
     """The first and last step of each excluded window."""
@@ -54,6 +66,27 @@ class Schema(Value):
         if record.keys() != set(self.keys):
             record = _respelled(record, self.keys, field)
         return self._key(record, field)
+
+    def member(self, record: Mapping[str, Any], place: str) -> tuple[Key, Traits]:
+        """A new member: its keys are required, and its other traits optional."""
+        traits = self.traits(record, place)
+        return self._key(traits.factors, place), traits
+
+    def traits(self, record: Mapping[str, Any], place: str) -> Traits:
+        """The factors and attributes that one item of a request gives."""
+        record = _respelled(record, tuple(dict.fromkeys(self.factors + self.attributes)), place)
+        levels = {name: cell_text(record.get(name)) for name in self.factors}
+        numbers = {
+            name: read_numbers(
+                np.array([record[name]], object), self.decimal, name, lambda _: place
+            )
+            for name in self.attributes
+            if name in record
+        }
+        return Traits(
+            factors={name: level for name, level in levels.items() if level},
+            attributes={name: value for name, (value,) in numbers.items() if not np.isnan(value)},
+        )
 
     def key_record(self, key: Key) -> dict[str, str | int]:
         """A key for answers: integers where the whole column was, else text as typed."""
@@ -77,14 +110,15 @@ class Schema(Value):
     def rows(
         self, records: list[dict[str, Any]], field: Literal["history", "future"]
     ) -> dict[Key, Rows]:
-        """Check a request's rows and sort them by series and time."""
+        """Check a request's rows and sort them by series and time. Traits are ignored."""
         if not records:
             return {}
 
         def place(row: int) -> str:
             return f"{field}[{row}]"
 
-        fields = (self.time, *self.keys, self.target, *self.regressors)
+        used = (self.time, *self.keys, self.target, *self.regressors)
+        fields = tuple(dict.fromkeys(used + self.factors + self.attributes))
         known = set(fields)
         groups: dict[Key, list[int]] = {}
         records = list(records)

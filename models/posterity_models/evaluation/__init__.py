@@ -1,0 +1,1 @@
+"""How good forecasts are: scores, and backtests that apply them."""

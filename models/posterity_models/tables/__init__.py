@@ -2,7 +2,7 @@
 
 from posterity_models.tables.calendar import Calendar
 from posterity_models.tables.files import read_members, read_table
-from posterity_models.tables.long import select
+from posterity_models.tables.long import select, select_members
 from posterity_models.tables.panel import Panel, Series, read_panel
 from posterity_models.tables.schema import Rows, Schema, Traits
 
@@ -17,4 +17,5 @@ __all__ = [
     "read_panel",
     "read_table",
     "select",
+    "select_members",
 ]

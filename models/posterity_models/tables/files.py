@@ -56,6 +56,7 @@ def read_members(content: bytes, spec: Spec) -> pd.DataFrame:
     named = DataSpec.model_construct(series=(*factors, *spec.model.attributes))
     try:
         frame, separator = _cells(content, named)
+        frame = frame[frame.astype(object).map(cell_text).ne("").any(axis=1)]
         return _with_numbers(frame, DataSpec(decimal=spec.data.decimal), separator, factors)
     except InputError as error:
         raise InputError(f"Members table: {error}") from None

@@ -22,6 +22,24 @@ def select(frame: pd.DataFrame, spec: Spec) -> list[dict[str, Any]]:
     table, keys, _ = long_table(frame, spec, complete=False)
     for name in (spec.data.time, *keys):
         table[name] = table[name].astype(object).map(cell_text)
+    return _records(table)
+
+
+def select_members(frame: pd.DataFrame, spec: Spec) -> list[dict[str, Any]]:
+    """A table of new members as JSON-safe records: the keys, and the traits that it has."""
+    headers, table = list(frame.columns), pd.DataFrame(index=frame.index)
+    for name in spec.model.attributes:
+        if (at := find(headers, name)) is not None:
+            table[name] = column_numbers(frame.iloc[:, at], spec.data)
+    for name in (*key_names(headers, spec.data), *spec.model.factors):
+        if (at := find(headers, name)) is not None:
+            table[name] = frame.iloc[:, at].astype(object).map(cell_text)
+    if table.empty:
+        raise InputError(f"The table names no member. Its columns are {listed(headers)}.")
+    return _records(table)
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
     records = table.astype(object).where(table.notna(), None).to_dict("records")
     return [{str(name): value for name, value in record.items()} for record in records]
 

@@ -18,6 +18,10 @@ type Values = dict[int, Any]
 """A trait's value for each series that has one, by the series' position."""
 
 
+class AbsentTraitError(InputError):
+    """The table lacks a trait, and there is no members table to look in."""
+
+
 def read_traits(
     table: pd.DataFrame,
     owners: Ints,
@@ -119,4 +123,4 @@ def _absent(name: str, field: str, members: pd.DataFrame | None, data: DataSpec)
             f"The members table has {listed(members.columns, 30)}."
         )
     remedy = "pass the table that data.members names" if data.members else "give a members table"
-    return InputError(f"The table has no column {name!r} ({field}). Correct it, or {remedy}.")
+    return AbsentTraitError(f"The table has no column {name!r} ({field}). Correct it, or {remedy}.")

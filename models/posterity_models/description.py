@@ -1,16 +1,21 @@
 """What was read, and what `auto` chose, for people to look at."""
 
-from typing import Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from posterity_models.regression import choices
-from posterity_models.regression.design import Quirks, System
+from posterity_models.regression.design import Design, Quirks, System
 from posterity_models.regression.notes import data_notes, quirk_notes
 from posterity_models.spec.model import ModelSpec
 from posterity_models.tables import Schema, Series
 from posterity_models.timeline import last_step
 from posterity_models.value import Value
+
+_COUNTS = "Its counts get a negative binomial model, with no season or regressor."
+_EXACT = "It shows no noise, so it is fitted apart from the other series."
+_SHORT = "It is short, so its forecast leans on the other series."
+_SHORT_BELOW = 8
 
 
 class MemberDescription(Value):
@@ -19,38 +24,49 @@ class MemberDescription(Value):
     end: str | int
     observed: int
     unobserved: int
-    transform: str
-    floor: float | None
-    trend: tuple[str, ...]
-    seasons: tuple[str, ...]
-    lags: tuple[int, ...]
-    regressors: tuple[str, ...]
-    holidays: tuple[str, ...]
-    outliers: tuple[str | int, ...]
-    notes: tuple[str, ...]
+    model: Literal["regression", "counts"]
+    transform: str = "none"
+    floor: float | None = 0
+    trend: tuple[str, ...] = ()
+    seasons: tuple[str, ...] = ()
+    lags: tuple[int, ...] = ()
+    regressors: tuple[str, ...] = ()
+    holidays: tuple[str, ...] = ()
+    outliers: tuple[str | int, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of_counts(cls, schema: Schema, series: Series) -> Self:
+        note = _COUNTS if np.nanmax(series.target) else "It is always zero, and so is its forecast."
+        return cls(**_extent(schema, series), model="counts", notes=(note,))
 
     @classmethod
     def of(
-        cls, spec: ModelSpec, schema: Schema, series: Series, system: System, quirks: Quirks
+        cls,
+        spec: ModelSpec,
+        schema: Schema,
+        series: Series,
+        design: Design,
+        quirks: Quirks,
+        apart: bool = False,
     ) -> Self:
-        design, calendar = system.design, schema.calendar
-        start, end = calendar.labels([series.start, last_step(series)])
-        unobserved = int(np.isnan(series.target).sum())
+        system, extent = System(design, schema.calendar), _extent(schema, series)
+        notes = [*data_notes(spec, system, series), *quirk_notes(system, series, quirks)]
+        notes += [_EXACT] * apart + [_SHORT] * bool(
+            design.pooled and extent["observed"] < _SHORT_BELOW
+        )
         return cls(
-            series=schema.key_record(series.key),
-            start=start,
-            end=end,
-            observed=len(series.target) - unobserved,
-            unobserved=unobserved,
+            **extent,
+            model="regression",
             transform=design.scale.transform,
-            floor=choices.floor(spec, series),
+            floor=choices.floor(spec, series.target),
             trend=design.trend.terms,
             seasons=tuple(season.name for season in design.seasons),
             lags=design.lags.lags if design.lags else (),
             regressors=tuple(regressor.name for regressor in design.regressors),
             holidays=design.holidays.names if design.holidays else (),
-            outliers=tuple(calendar.labels(quirks.outliers)),
-            notes=(*data_notes(spec, system, series), *quirk_notes(system, series, quirks)),
+            outliers=tuple(schema.calendar.labels(quirks.outliers)),
+            notes=tuple(notes),
         )
 
 
@@ -59,5 +75,18 @@ class Description(Value):
     time: str
     target: str
     keys: tuple[str, ...]
+    groups: tuple[str, ...]
     notes: tuple[str, ...]
     members: tuple[MemberDescription, ...]
+
+
+def _extent(schema: Schema, series: Series) -> dict[str, Any]:
+    start, end = schema.calendar.labels([series.start, last_step(series)])
+    unobserved = int(np.isnan(series.target).sum())
+    return {
+        "series": schema.key_record(series.key),
+        "start": start,
+        "end": end,
+        "observed": len(series.target) - unobserved,
+        "unobserved": unobserved,
+    }

@@ -1,8 +1,8 @@
 """The gate: whether a sample may be served, and why not."""
 
 import math
-from collections.abc import Callable
-from typing import Self
+from collections.abc import Callable, Sequence
+from typing import Literal, Self
 
 import numpy as np
 
@@ -15,18 +15,20 @@ MAX_R_HAT_OF_MANY = 1.05
 MIN_ESS = 400
 MAX_DIVERGENT = 0.001
 MAX_EXPLOSIVE = 0.25
+MAX_K_HAT = 0.7
+MIN_WEIGHT_ESS = 100
 
 
 class Convergence(Value):
     """The worst figure over all quantities. None where it could not be computed."""
 
     passed: bool
-    reasons: tuple[str, ...]
-    r_hat: float | None
-    ess_bulk: float | None
-    ess_tail: float | None
-    divergences: int
-    draws: int
+    reasons: tuple[str, ...] = ()
+    r_hat: float | None = None
+    ess_bulk: float | None = None
+    ess_tail: float | None = None
+    divergences: int = 0
+    draws: int = 0
 
 
 class Attempt(Convergence):
@@ -37,45 +39,82 @@ class Attempt(Convergence):
 
 class MemberDiagnostics(Convergence):
     series: dict[str, str | int]
-    explosive: float
+    method: Literal["nuts", "importance", "exact", "none"]
+    """How its posterior was computed; "none" if it could not be."""
+    k_hat: float | None = None
+    """Of importance weights, whose effective sample size is `ess_bulk`."""
+    explosive: float = 0
     """The share of draws left out of forecasts because their lags are not stationary."""
-    attempts: tuple[Attempt, ...]
+    attempts: tuple[Attempt, ...] = ()
 
     @classmethod
     def of(cls, series: dict[str, str | int], attempts: list[Attempt], explosive: float) -> Self:
         verdict = attempts[-1].model_dump(include=set(Convergence.model_fields))
+        sampled = cls(**verdict, series=series, method="nuts", attempts=tuple(attempts))
+        return sampled._with(explosive)
+
+    @classmethod
+    def weighted(
+        cls, series: dict[str, str | int], k_hat: float, ess: float, draws: int, explosive: float
+    ) -> Self:
+        """For importance weights that were found reliable."""
+        figures = {"k_hat": max(k_hat, -10), "ess_bulk": ess, "draws": draws}
+        return cls(passed=True, series=series, method="importance", **figures)._with(explosive)
+
+    def _with(self, explosive: float) -> Self:
+        changes: dict[str, object] = {"explosive": explosive}
         if explosive > MAX_EXPLOSIVE:
             reason = (
                 f"{explosive:.0%} of the draws have explosive lags (at most {MAX_EXPLOSIVE:.0%} "
                 "may); set model.trend or model.transform, or lower model.lags"
             )
-            verdict |= {"passed": False, "reasons": (*verdict["reasons"], reason)}
-        return cls(**verdict, series=series, explosive=explosive, attempts=tuple(attempts))
+            changes |= {"passed": False, "reasons": (*self.reasons, reason)}
+        return self.model_copy(update=changes)
 
 
 class Diagnostics(Convergence):
+    """Its own figures are the worst over all that NUTS sampled."""
+
+    k_hat: float | None
+    """The largest over the members that were importance-sampled."""
     seconds: float
+    population: Convergence | None
     members: tuple[MemberDiagnostics, ...]
 
     @classmethod
-    def of(cls, members: list[MemberDiagnostics], seconds: float) -> Self:
-        """A fleet passes if 99% of its members do. `reasons` names all that do not."""
-
-        def worst(name: str, pick: Callable[[list[float]], float]) -> float | None:
-            figures = [getattr(member, name) for member in members]
-            return None if None in figures else float(pick(figures))
-
+    def of(
+        cls, members: list[MemberDiagnostics], population: Convergence | None, seconds: float
+    ) -> Self:
+        """A fleet passes if its population and 99% of its members do. `reasons` names the rest."""
+        shared = [population] if population else []
+        figures = worst_of([*shared, *(m for m in members if m.method == "nuts")])
+        enough = 100 * sum(member.passed for member in members) >= 99 * len(members)
+        reasons = [about(member.series, reason) for member in members for reason in member.reasons]
         return cls(
-            passed=100 * sum(member.passed for member in members) >= 99 * len(members),
-            reasons=tuple(about(m.series, reason) for m in members for reason in m.reasons),
-            r_hat=worst("r_hat", max),
-            ess_bulk=worst("ess_bulk", min),
-            ess_tail=worst("ess_tail", min),
-            divergences=sum(member.divergences for member in members),
-            draws=sum(member.draws for member in members),
+            **figures.model_dump(exclude={"passed", "reasons"}),
+            passed=enough and all(verdict.passed for verdict in shared),
+            reasons=(*(reason for verdict in shared for reason in verdict.reasons), *reasons),
+            k_hat=max((m.k_hat for m in members if m.k_hat is not None), default=None),
             seconds=seconds,
+            population=population,
             members=tuple(members),
         )
+
+
+def worst_of(verdicts: Sequence[Convergence]) -> Convergence:
+    def worst(name: str, pick: Callable[[list[float]], float]) -> float | None:
+        figures = [getattr(verdict, name) for verdict in verdicts]
+        return float(pick(figures)) if figures and None not in figures else None
+
+    return Convergence(
+        passed=all(verdict.passed for verdict in verdicts),
+        reasons=tuple(reason for verdict in verdicts for reason in verdict.reasons),
+        r_hat=worst("r_hat", max),
+        ess_bulk=worst("ess_bulk", min),
+        ess_tail=worst("ess_tail", min),
+        divergences=sum(verdict.divergences for verdict in verdicts),
+        draws=sum(verdict.draws for verdict in verdicts),
+    )
 
 
 def gate(sample: Floats, divergences: int, expected: int) -> Convergence:

@@ -1,93 +1,205 @@
 """From a spec and a table to a fitted model, in this process."""
 
 import time
+from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from posterity_models import counts
 from posterity_models.description import Description, MemberDescription
-from posterity_models.diagnostics import Diagnostics
+from posterity_models.diagnostics import Convergence, Diagnostics, MemberDiagnostics
 from posterity_models.errors import InputError, about, naming
+from posterity_models.fleet.groups import Groups
+from posterity_models.fleet.population import Population
 from posterity_models.forecast import COLUMNS
 from posterity_models.model import Model
 from posterity_models.progress import Progress, Reporter, progress_bar
-from posterity_models.regression.choices import choose
-from posterity_models.regression.design import Quirks, System
+from posterity_models.regression.choices import choose, choose_for_fleet
+from posterity_models.regression.design import Design, Quirks, System
 from posterity_models.regression.inputs import check_domains
 from posterity_models.regression.member import Member
+from posterity_models.roster import Entry
 from posterity_models.spec import Spec
-from posterity_models.tables import Panel, Series, read_panel
+from posterity_models.spread import Spread, over_threads
+from posterity_models.tables import Panel, Series, Traits, read_panel
+from posterity_models.timeline import last_step
 
-_TICKS = 100  # Of progress, for each series.
+_TICKS = 1_000  # Of progress.
+_RECENT = 12  # Observations in a count member's recent mean.
 
 
-def check(spec: Spec, frame: pd.DataFrame) -> Description:
+@dataclass(frozen=True)
+class _Plan:
+    """Which series get which model, by their position in the panel."""
+
+    regressions: list[int]
+    counts: list[int]
+    like: Design | None
+    """The regressions' common design, if there are several."""
+    groups: tuple[str, ...]
+    notes: list[str]
+
+
+class _Outcome(NamedTuple):
+    member: Member | counts.CountMember | None
+    verdict: MemberDiagnostics
+    typical: tuple[tuple[float, float], ...] = ()
+    apart: bool = False
+
+
+def check(spec: Spec, frame: pd.DataFrame, members: pd.DataFrame | None = None) -> Description:
     """Refuse all that `fit` would refuse, without sampling or looking for outliers."""
-    return _prepare(spec, read_panel(frame, spec))[1]
+    panel = read_panel(frame, spec, members)
+    plan, schema = _plan(spec, panel), panel.schema
+    described = {n: MemberDescription.of_counts(schema, panel.series[n]) for n in plan.counts}
+    for n in plan.regressions:
+        design = choose(spec.model, schema.calendar, panel.series[n], Quirks(), plan.like)
+        described[n] = MemberDescription.of(spec.model, schema, panel.series[n], design, Quirks())
+    return _description(panel, plan, [described[n] for n in sorted(described)])
 
 
-def fit(spec: Spec, frame: pd.DataFrame, report: Reporter | None = None) -> Model:
-    """Fit every series of the table. See `Model.diagnostics` for whether it passed the gate.
+def fit(
+    spec: Spec,
+    frame: pd.DataFrame,
+    report: Reporter | None = None,
+    *,
+    members: pd.DataFrame | None = None,
+    spread: Spread | None = None,
+) -> Model:
+    """Fit a table's series as one population. `Model.diagnostics` says if it passed the gate.
 
-    Progress goes to `report`, or by default to a bar on the terminal.
+    `members` is the table that `data.members` names. Progress goes to `report`, or by default to a
+    bar on the terminal.
     """
-    panel = read_panel(frame, spec)
-    fitted, description = _prepare(spec, panel)
-    members: list[Member] = []
-    verdicts, start = [], time.monotonic()
+    panel = read_panel(frame, spec, members)
+    plan, schema, start = _plan(spec, panel), panel.schema, time.monotonic()
     with nullcontext(report) if report else progress_bar() as tell:
-
-        def reporter(stage: str, share: float) -> None:
-            done = round((len(members) + share) * _TICKS)
-            tell(Progress(stage=stage, done=done, total=len(fitted) * _TICKS))
-
-        reporter("Loading the sampler", 0)
-        from posterity_models.regression.estimation import estimate
-
-        for series in fitted:
-            member, verdict = estimate(spec, panel.schema, series, reporter)
-            members.append(member)
-            verdicts.append(verdict)
-    described = tuple(
-        MemberDescription.of(spec.model, panel.schema, m.series, m.system, m.settled.quirks)
-        for m in members
-    )
+        outcomes, population, convergence = _regressions(
+            *(spec, panel, plan, spread or over_threads),
+            lambda stage, done: tell(
+                Progress(stage=stage, done=round(done * _TICKS), total=_TICKS)
+            ),
+        )
+    for n in plan.counts:
+        series = panel.series[n]
+        exact = MemberDiagnostics(passed=True, series=schema.key_record(series.key), method="exact")
+        outcomes[n] = _Outcome(counts.CountMember(spec, schema, series), exact)
+    ordered = sorted(outcomes.items())
+    fitted = [(o.member, o, panel.traits[n]) for n, o in ordered if o.member]
+    verdicts = [outcome.verdict for _, outcome in ordered]
     return Model(
         spec=spec,
-        schema=panel.schema,
+        schema=schema,
         digest=panel.digest(),
-        description=description.model_copy(update={"members": described}),
-        diagnostics=Diagnostics.of(verdicts, time.monotonic() - start),
-        members=tuple(members),
+        description=_description(panel, plan, [_described(m, o.apart) for m, o, _ in fitted]),
+        diagnostics=Diagnostics.of(verdicts, convergence, time.monotonic() - start),
+        roster=tuple(_entry(member.series, traits, o) for member, o, traits in fitted),
+        members=[member for member, _, _ in fitted],
+        population=population,
     )
 
 
-def _prepare(spec: Spec, panel: Panel) -> tuple[list[Series], Description]:
+def _plan(spec: Spec, panel: Panel) -> _Plan:
     schema, notes = panel.schema, list(panel.notes)
-    if clashes := [name for name in (*schema.keys, schema.time) if name in COLUMNS]:
+    if clashes := [name for name in (*schema.factors, schema.time) if name in COLUMNS]:
         raise InputError(f"Forecasts have a column {clashes[0]!r} of their own; rename yours.")
-    fitted, described = [], []
-    for series in panel.series:
+    regressions, counted = list[int](), list[int]()
+    for n, series in enumerate(panel.series):
         key = schema.key_record(series.key)
         if np.isnan(series.target).all():
             notes.append(about(key, "It has no observations, so it is left out."))
             continue
         with naming(key):
             check_domains(spec.model, schema, series)
-        system = System(choose(spec.model, schema.calendar, series, Quirks()), schema.calendar)
-        if system.design.lags and np.isinf(system.rows(series, Quirks()).noise).all():
-            need = f"no observation has all {len(system.design.lags.lags)} of its lags observed"
-            raise InputError(about(key, f"model.lags: {need}. Use fewer lags, or more data."))
-        fitted.append(series)
-        described.append(MemberDescription.of(spec.model, schema, series, system, Quirks()))
-    if not fitted:
+            (counted if counts.chosen(spec.model, series) else regressions).append(n)
+    if not regressions and not counted:
         raise InputError(f"The target {schema.target!r} has no values outside data.exclude.")
-    return fitted, Description(
+
+    like, groups = None, Groups(terms=(), attributes=())
+    if len(regressions) > 1:
+        like = choose_for_fleet(spec.model, schema.calendar, [panel.series[n] for n in regressions])
+        groups, remarks = Groups.of(spec.model, schema, [panel.traits[n] for n in regressions])
+        notes += remarks
+    for n in list(regressions) if not like or like.lags else ():
+        series = panel.series[n]
+        design = choose(spec.model, schema.calendar, series, Quirks(), like)
+        if (
+            design.lags
+            and np.isinf(System(design, schema.calendar).rows(series, Quirks()).noise).all()
+        ):
+            lack = (
+                f"model.lags: no observation has all {len(design.lags.lags)} of its lags observed"
+            )
+            if len(regressions) == 1:
+                raise InputError(f"{lack}. Use fewer lags, or more data.")
+            notes.append(about(schema.key_record(series.key), f"{lack}, so it is left out."))
+            regressions.remove(n)
+    return _Plan(regressions, counted, like, tuple(term.name for term in groups.terms), notes)
+
+
+def _regressions(
+    spec: Spec, panel: Panel, plan: _Plan, spread: Spread, report: Callable[[str, float], None]
+) -> tuple[dict[int, _Outcome], Population | None, Convergence | None]:
+    report("Loading the sampler", 0)
+    fleet = [panel.series[n] for n in plan.regressions]
+    if not fleet:
+        return {}, None, None
+    if not plan.like or len(fleet) == 1:
+        from posterity_models.regression.estimation import estimate
+
+        alone = _Outcome(*estimate(spec, panel.schema, fleet[0], report))
+        return {plan.regressions[0]: alone}, None, None
+
+    from posterity_models.fleet.pooling import Pooling
+
+    traits = [panel.traits[n] for n in plan.regressions]
+    pooled = Pooling(spec, panel.schema, plan.like, spread, report).fit(fleet, traits)
+    outcomes = {}
+    for n, result, survey in zip(plan.regressions, pooled.members, pooled.surveys, strict=True):
+        if isinstance(result, str) or isinstance(survey, str):
+            key = panel.schema.key_record(panel.series[n].key)
+            reasons = (f"it could not be fitted, and is left out ({result})",)
+            failed = MemberDiagnostics(passed=False, reasons=reasons, series=key, method="none")
+            outcomes[n] = _Outcome(None, failed)
+        else:
+            outcomes[n] = _Outcome(*result, tuple(map(tuple, survey.typical)), survey.exact)
+    return outcomes, pooled.population, pooled.convergence
+
+
+def _described(member: Member | counts.CountMember, apart: bool) -> MemberDescription:
+    if isinstance(member, counts.CountMember):
+        return MemberDescription.of_counts(member.schema, member.series)
+    design, quirks = member.settled.design, member.settled.quirks
+    return MemberDescription.of(
+        member.spec.model, member.schema, member.series, design, quirks, apart
+    )
+
+
+def _entry(series: Series, traits: Traits, outcome: _Outcome) -> Entry:
+    values = series.target[~np.isnan(series.target)]
+    return Entry(
+        key=series.key,
+        traits=traits,
+        end=last_step(series),
+        passed=outcome.verdict.passed,
+        least=values.min(),
+        typical=outcome.typical,
+        rate=values[-_RECENT:].mean() if outcome.verdict.method == "exact" else None,
+    )
+
+
+def _description(panel: Panel, plan: _Plan, members: list[MemberDescription]) -> Description:
+    schema = panel.schema
+    return Description(
         frequency=schema.calendar.frequency,
         time=schema.time,
         target=schema.target,
         keys=schema.keys,
-        notes=tuple(notes),
-        members=tuple(described),
+        groups=plan.groups,
+        notes=tuple(plan.notes),
+        members=tuple(members),
     )

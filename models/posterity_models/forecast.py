@@ -21,6 +21,8 @@ class SeriesForecast(BaseModel):
     time: list[str | int]
     mean: list[float]
     quantiles: dict[str, list[float]]
+    exceeds: dict[str, list[float]] = Field({}, exclude_if=lambda chances: not chances)
+    """By threshold: the probability of a value above it."""
     paths: list[list[float]] = Field([], exclude_if=lambda paths: not paths)
 
     @classmethod
@@ -37,7 +39,8 @@ class SeriesForecast(BaseModel):
         shown = np.linspace(0, count // 2, request.paths, endpoint=False).astype(int)
         return cls.model_construct(
             mean=paths.mean(axis=1).tolist(),
-            quantiles=dict(zip(map(_label, request.quantiles), quantiles, strict=True)),
+            quantiles=dict(zip(map(label, request.quantiles), quantiles, strict=True)),
+            exceeds={label(at): (paths > at).mean(axis=1).tolist() for at in request.exceeds},
             paths=paths[:, shown].T.tolist(),
             **labels,
         )
@@ -54,12 +57,15 @@ class Answer(BaseModel):
     skipped: list[Skipped]
     notes: list[str]
     forecasts: list[SeriesForecast]
+    totals: list[SeriesForecast] = Field([], exclude_if=lambda totals: not totals)
+    """With `total_by`: each one's `series` holds the levels of those factors."""
 
     def frame(self, times: "pd.Index[Any] | None" = None) -> pd.DataFrame:
-        """One row for each series and period. `times` replaces the periods' labels."""
+        """A row for each period of each series, or of each total. `times` replaces the labels."""
         if not self.forecasts:
             return pd.DataFrame(columns=[self.time_column, *COLUMNS])
-        first, items = self.forecasts[0], self.forecasts
+        items = self.totals or self.forecasts
+        first = items[0]
         times = pd.Index(first.time) if times is None else times
         each = np.repeat(range(len(items)), len(times))
 
@@ -67,13 +73,15 @@ class Answer(BaseModel):
             return np.fromiter(chain.from_iterable(lists), float, len(each))
 
         columns: dict[str, Any] = {
-            name: np.array([item.series[name] for item in items])[each] for name in first.series
+            name: pd.Index([item.series[name] for item in items])[each] for name in first.series
         }
         columns[self.time_column] = times[np.tile(range(len(times)), len(items))]
         columns["target"] = np.array([item.target for item in items])[each]
         columns["mean"] = joined(item.mean for item in items)
         for level in first.quantiles:
             columns[level] = joined(item.quantiles[level] for item in items)
+        for at in first.exceeds:
+            columns[f"P(>{at})"] = joined(item.exceeds[at] for item in items)
         for n in range(len(first.paths)):
             columns[f"path {n + 1}"] = joined(item.paths[n] for item in items)
         frame = pd.DataFrame(columns, copy=False)
@@ -95,5 +103,5 @@ class Forecast:
         return self.summary.frame(self.times)
 
 
-def _label(level: float) -> str:
-    return np.format_float_positional(round(level, 12))
+def label(level: float) -> str:
+    return np.format_float_positional(level, 12, fractional=False, trim="-")

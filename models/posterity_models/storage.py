@@ -1,21 +1,30 @@
 """A model on disk: JSON and plain arrays, never a pickle.
 
 manifest.json   the format's version, and the SHA-256 of the other two files
-model.json      the spec, the schema, the description, the diagnostics and each member's design
-arrays.npz      each member's data and draws, as "<position>/<name>"
+model.json      the spec, the schema, the description, the diagnostics and the roster
+arrays.npz      "<position>/<name>" for each member's design, data and draws, and
+                "population/<name>"
 """
 
 import hashlib
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from posterity_models.counts import CountMember
 from posterity_models.description import Description
 from posterity_models.diagnostics import Diagnostics
 from posterity_models.errors import DamagedModelError
-from posterity_models.regression.member import Draws, Member, Settled
+from posterity_models.fleet.importance import Normal
+from posterity_models.fleet.population import Explained, Population, Summary
+from posterity_models.regression.member import Member, Settled
+from posterity_models.regression.outlook import Draws
+from posterity_models.roster import Entry
 from posterity_models.spec import Spec
 from posterity_models.tables import Schema, Series
 from posterity_models.value import Value
@@ -25,17 +34,12 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 _FILES = ("model.json", "arrays.npz")
+_IN_MEMORY = 3  # A loaded member takes about this many times its bytes on disk.
 
 
 class _Manifest(BaseModel):
     format: int
     sha256: dict[str, str] = {}
-
-
-class _Member(Value):
-    key: tuple[str, ...]
-    start: int
-    settled: Settled
 
 
 class _Contents(Value):
@@ -44,40 +48,75 @@ class _Contents(Value):
     digest: str
     description: Description
     diagnostics: Diagnostics
-    members: tuple[_Member, ...]
+    roster: tuple[Entry, ...]
+    population: Summary | None
+
+
+class _Members(Sequence[Member | CountMember]):
+    """Reads members from the open archive, and keeps those that were used last."""
+
+    def __init__(self, contents: _Contents, arrays: Any, kept: int) -> None:
+        lock = threading.Lock()
+
+        def member(position: int) -> Member | CountMember:
+            entry = contents.roster[position]
+            names = [
+                "target",
+                "regressors",
+                *(() if entry.rate is not None else ("settled", *Draws._fields)),
+            ]
+            with lock:
+                target, regressors, *fitted = (arrays[f"{position}/{name}"] for name in names)
+            series = Series(entry.key, entry.end - len(target) + 1, target, regressors)
+            if not fitted:
+                return CountMember(contents.spec, contents.columns, series)
+            settled = Settled.model_validate_json(fitted[0].tobytes())
+            return Member(contents.spec, contents.columns, series, settled, Draws(*fitted[1:]))
+
+        self._count, self._member = len(contents.roster), lru_cache(kept)(member)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, position: Any) -> Any:
+        return self._member(range(self._count)[position])
 
 
 def write(folder: Path, model: "Model") -> None:
     """The manifest comes last, so a folder that was cut short never reads as a model."""
-    folder.mkdir(parents=True, exist_ok=True)
+    population, arrays = model.population, dict[str, Any]()
+    for position, member in enumerate(model.members):
+        named: dict[str, Any] = {
+            "target": member.series.target,
+            "regressors": member.series.regressors,
+        }
+        if isinstance(member, Member):
+            settled = np.frombuffer(member.settled.model_dump_json().encode(), np.uint8)
+            named |= {"settled": settled, **member.draws._asdict()}
+        arrays |= {f"{position}/{name}": array for name, array in named.items()}
+    if population:
+        named = population.explained._asdict() | {"shares": population.shares}
+        named |= {f"variances {name}": a for name, a in population.variances._asdict().items()}
+        arrays |= {f"population/{name}": array for name, array in named.items()}
     contents = _Contents(
         spec=model.spec,
         columns=model.schema,
         digest=model.digest,
         description=model.description,
         diagnostics=model.diagnostics,
-        members=tuple(
-            _Member(key=m.series.key, start=m.series.start, settled=m.settled)
-            for m in model.members
-        ),
+        roster=model.roster,
+        population=population.summary if population else None,
     )
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / "model.json").write_bytes(contents.model_dump_json().encode())
-    arrays: dict[str, Any] = {
-        f"{position}/{name}": array
-        for position, member in enumerate(model.members)
-        for name, array in (
-            ("target", member.series.target),
-            ("regressors", member.series.regressors),
-            *member.draws._asdict().items(),
-        )
-    }
+    (folder / "arrays.npz").unlink(missing_ok=True)  # A loaded model may still be reading it.
     np.savez(folder / "arrays.npz", **arrays)
     manifest = _Manifest(format=FORMAT, sha256=_checksums(folder))
     (folder / "manifest.json").write_text(manifest.model_dump_json())
 
 
-def read(folder: Path) -> dict[str, Any]:
-    """The fields of the `Model`."""
+def read(folder: Path, memory_limit: int) -> dict[str, Any]:
+    """The fields of the `Model`. Its archive stays open, so the folder may then be deleted."""
     try:
         manifest = _Manifest.model_validate_json((folder / "manifest.json").read_bytes())
         if manifest.format != FORMAT:
@@ -90,18 +129,18 @@ def read(folder: Path) -> dict[str, Any]:
     except (FileNotFoundError, ValidationError) as error:
         raise DamagedModelError("The model's files are incomplete. Refit it.") from error
     contents = _Contents.model_validate_json((folder / "model.json").read_bytes())
-    with np.load(folder / "arrays.npz") as arrays:
-        members = tuple(
-            Member(
-                contents.spec,
-                contents.columns,
-                Series(m.key, m.start, arrays[f"{n}/target"], arrays[f"{n}/regressors"]),
-                m.settled,
-                Draws(*(arrays[f"{n}/{name}"] for name in Draws._fields)),
-            )
-            for n, m in enumerate(contents.members)
-        )
-    fields = dict(contents) | {"members": members}
+    arrays, size = np.load(folder / "arrays.npz"), (folder / "arrays.npz").stat().st_size
+    kept = max(1, memory_limit * len(contents.roster) // (_IN_MEMORY * size))
+    population = contents.population and Population(
+        contents.population,
+        Explained._make(arrays[f"population/{name}"] for name in Explained._fields),
+        Normal._make(arrays[f"population/variances {name}"] for name in Normal._fields),
+        arrays["population/shares"],
+    )
+    fields = dict(contents) | {
+        "members": _Members(contents, arrays, kept),
+        "population": population,
+    }
     return {"schema": fields.pop("columns"), **fields}
 
 

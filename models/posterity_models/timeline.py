@@ -48,3 +48,11 @@ def listed(calendar: Calendar, steps: Ints | list[int] | tuple[int, ...]) -> str
         return ", ".join(map(str, calendar.labels(steps)))
     *first, last = calendar.labels([*steps[:3], steps[-1]])
     return f"{', '.join(map(str, first))}, … {last} ({len(steps)} periods)"
+
+
+def interpolated(values: Floats) -> Floats:
+    """With holes filled along straight lines; zeros if nothing is known."""
+    known = np.flatnonzero(~np.isnan(values))
+    if not len(known):
+        return np.zeros(len(values))
+    return np.interp(np.arange(len(values)), known, values[known])

@@ -26,7 +26,9 @@ class Case:
         if not static:
             which[[1, 3, 4]] = 0, 1, 1
         slopes = np.array([] if static else [1, 2], np.int64)
-        self.dynamics = Dynamics(first, step, 50 * np.eye(count)[0], which, slopes)
+        self.dynamics = Dynamics(
+            first, step, 50 * np.eye(count)[0], which, slopes, rng.normal(size=count)
+        )
 
         loadings = np.zeros((LENGTH, -(-count // 8) * 8))
         loadings[:, :count] = rng.normal(size=(LENGTH, count))
@@ -47,20 +49,27 @@ class Case:
         self.innovations[:-1, 0] += jumps[1:]
         self.noise, self.loadings = variance[0] * noise, loadings[:, :count]
 
+        power = np.linalg.matrix_power
+        self.means = np.array(
+            [power(self.transition, t) @ self.dynamics.mean for t in range(LENGTH + 1)]
+        )
+        self.expected = (self.loadings * self.means[:-1]).sum(axis=1)
+        self.surprise = (self.rows.target - self.expected)[self.seen]
+
     def likelihood(self, log_variance=None, persistence=None):
         at = (
             self.log_variance if log_variance is None else log_variance,
             self.persistence if persistence is None else persistence,
         )
         if self.static:
-            return gram.likelihood(*at, gram.summarise(self.rows, self.count), self.dynamics)
+            return gram.likelihood(*at, gram.summarise(self.rows, self.dynamics), self.dynamics)
         return kalman.likelihood(*at, self.rows, self.dynamics)
 
     def moments(self):
         at = self.log_variance[None], self.persistence[None]
         if self.static:
-            summary = gram.summarise(self.rows, self.count)
-            return gram.moments(*at, summary, self.dynamics, self.rows.loadings.shape[1])
+            summary = gram.summarise(self.rows, self.dynamics)
+            return gram.moments(*at, summary, self.dynamics)
         return kalman.moments(*at, self.rows, self.dynamics)
 
     def joint(self):
@@ -85,8 +94,13 @@ def case(request):
 
 
 def test_value_matches_a_dense_solve(case):
-    expected = multivariate_normal(cov=case.joint()[0]).logpdf(case.rows.target[case.seen])
+    expected = multivariate_normal(cov=case.joint()[0]).logpdf(case.surprise)
     assert case.likelihood()[0] == pytest.approx(expected, rel=1e-9)
+
+
+def test_the_forward_pass_alone_gives_the_same_value(case):
+    at = case.log_variance[None], case.persistence[None]
+    assert kalman.values(*at, case.rows, case.dynamics)[0] == pytest.approx(case.likelihood()[0])
 
 
 def test_value_matches_statsmodels(case):
@@ -95,7 +109,7 @@ def test_value_matches_statsmodels(case):
     model["obs_cov"] = np.where(case.seen, case.noise, 1)[None, None]
     model["transition"], model["selection"] = case.transition, np.eye(case.count)
     model["state_cov"] = np.stack([np.diag(q) for q in case.innovations], axis=-1)
-    model.ssm.initialize_known(np.zeros(case.count), np.diag(case.initial))
+    model.ssm.initialize_known(case.dynamics.mean, np.diag(case.initial))
     assert case.likelihood()[0] == pytest.approx(model.ssm.loglike(), rel=1e-9)
 
 
@@ -114,14 +128,14 @@ def test_last_state_matches_dense_conditioning(case):
     observed, state, between = case.joint()
     means, covariances = case.moments()
     gain = np.linalg.solve(observed, between.T).T
-    assert means[0, : case.count] == pytest.approx(gain @ case.rows.target[case.seen], abs=1e-7)
+    assert means[0, : case.count] == pytest.approx(case.means[-1] + gain @ case.surprise, abs=1e-7)
     assert covariances[0, :, : case.count] == pytest.approx(state - gain @ between.T, abs=1e-6)
 
 
 def test_spike_and_shift_statistics_match_generalised_least_squares():
     case = Case(8, static=False, missing=True)
     score = kalman.score(case.log_variance, case.persistence, case.rows, case.dynamics)
-    precision, y, t = np.linalg.inv(case.joint()[0]), case.rows.target[case.seen], 15
+    precision, y, t = np.linalg.inv(case.joint()[0]), case.surprise, 15
     spike = (np.arange(LENGTH) == t)[case.seen]
     shift = (case.loadings[:, 0] * (np.arange(LENGTH) >= t))[case.seen]
     for statistic, column in ((score.spike, spike), (score.shift, shift)):
@@ -132,12 +146,13 @@ def test_spike_and_shift_statistics_match_generalised_least_squares():
 def test_drawn_states_and_paths_have_the_predictive_moments():
     case, paths, ahead = Case(8, static=False, missing=False), 40_000, 6
     rng = np.random.default_rng(0)
-    observed, y = case.joint()[0], case.rows.target
+    observed, y = case.joint()[0], case.surprise
     gain = np.linalg.solve(observed[:-ahead, :-ahead], observed[:-ahead, -ahead:]).T
     mean, covariance = (
         gain @ y[:-ahead],
         observed[-ahead:, -ahead:] - gain @ observed[:-ahead, -ahead:],
     )
+    mean += case.expected[-ahead:]
     covariance += np.diag(np.exp(case.log_variance[0]) - case.noise[-ahead:])
 
     at = np.tile(case.log_variance, (paths, 1)), np.tile(case.persistence, (paths, 1))
@@ -147,6 +162,7 @@ def test_drawn_states_and_paths_have_the_predictive_moments():
     simulated = simulation.simulate(
         *(states.T.copy(), phi, np.sqrt(q), np.exp(at[0][:, 0] / 2), case.dynamics.slopes),
         *(case.loadings[-ahead:].copy(), np.zeros(8, np.int64), np.full(ahead, np.nan), rng),
+        *(np.empty((0, 0, 0)), np.full(8, -1)),
     )
     sd, error = np.sqrt(np.diag(covariance)), 4 / np.sqrt(paths / 2)
     assert (simulated.mean(axis=1) - mean) / sd == pytest.approx(0, abs=error)
@@ -158,7 +174,7 @@ def test_paths_follow_their_own_lags_and_keep_what_was_observed():
     target = np.array([4.0, 2.0, np.nan, 10.0, np.nan])
     paths = simulation.simulate(
         *(state, ones, 0 * ones, np.zeros(2), np.zeros(0, np.int64), np.ones((3, 3))),
-        *(np.arange(3), target, np.random.default_rng(0)),
+        *(np.arange(3), target, np.random.default_rng(0), np.empty((0, 0, 0)), np.full(3, -1)),
     )
     assert paths[:, 0] == pytest.approx([1 + 1 - 1, 10, 1 + 5 - 0.25])
 

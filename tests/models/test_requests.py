@@ -54,7 +54,6 @@ def test_only_the_horizons_regressors_are_needed(model):
     [
         ({}, "future lacks price at 2023-01-01, 2023-02-01, 2023-03-01"),
         ({"future": FUTURE.drop(index=97)}, "future lacks price at 2023-02-01"),
-        ({"future": TABLE[96:]}, "Observations go in history"),
         ({"future": TABLE[95:][["ds"]].assign(price=9)}, "future has values at 2022-12-01"),
         ({"future": FUTURE, "history": TABLE[96:98][["ds", "y"]]}, "no values of price"),
         ({"future": FUTURE.assign(price=1e300)}, "'price' is beyond ±1e\\+50 at 2023-01-01"),
@@ -64,6 +63,12 @@ def test_only_the_horizons_regressors_are_needed(model):
 def test_a_bad_request_names_its_fault(model, fields, message):
     with pytest.raises(InputError, match=message):
         model.forecast(3, **fields)
+
+
+def test_a_frame_may_be_laid_out_as_the_fitted_one(model):
+    forecast = model.forecast(8, future=TABLE[96:].assign(remark="x").set_index("ds"))
+    pd.testing.assert_frame_equal(forecast, model.forecast(8, future=FUTURE))
+    assert forecast.attrs["notes"] == ["y in future is not used. Observations go in history."]
 
 
 def test_a_regressor_far_out_of_range_is_answered_with_a_note(model):

@@ -70,6 +70,40 @@ def test_one_huge_spike_is_set_aside(length, at):
     assert ("last observation" in " ".join(forecast.attrs["notes"])) == (at == length - 1)
 
 
+def test_several_spikes_do_not_hide_each_other():
+    y = sales(72)
+    y[[5, 20, 33, 47, 61, 68]] *= 10
+    assert len(fitted(table(y)).description.members[0].outliers) == 6
+
+
+@pytest.mark.parametrize("peaks", [[300, 300, 300, 300, 340, 380], [270, 330, 250, 340, 280, 390]])
+def test_a_christmas_that_varies_in_size_is_no_outlier(peaks):
+    y = sales(72)
+    y[11::12] = peaks
+    model, earlier = fitted(table(y)), fitted(table(y[:60]))
+    assert model.description.members[0].outliers == ()
+    assert model.forecast(12)["0.9"][11] > 350
+    assert earlier.forecast(1, history=table(y)[60:]).attrs["notes"] == []
+
+
+def test_a_peak_seen_once_leaves_the_other_months_alone():
+    y = sales(18)
+    y[8] *= 10
+    model = fitted(table(y))
+    assert "expected to every year: 09-15" in notes(model)
+    assert width(model.forecast(2)).max() < 40
+
+
+def test_with_lags_a_hole_does_not_hide_later_news():
+    y = sales(72)
+    y[64], y[65:] = np.nan, y[65:] - 50
+    for forecast in (
+        fitted(table(y), lags=12).forecast(1),
+        fitted(table(y[:64]), lags=12).forecast(1, history=table(y)[65:]),
+    ):
+        assert forecast["0.5"][0] == pytest.approx(sales(73)[-1] - 50, abs=12)
+
+
 def test_outliers_can_be_kept():
     y = sales()
     y[50] *= 10

@@ -12,6 +12,7 @@ import numpy as np
 
 from posterity_models.arrays import Floats
 from posterity_models.kernels import kernel
+from posterity_models.kernels.lanes import padded
 from posterity_models.kernels.system import Dynamics, Rows, cholesky, transition
 
 
@@ -20,9 +21,11 @@ class Gram(NamedTuple):
     totals: Floats  # n, and Σ log multiplier
 
 
-def summarise(rows: Rows, count: int) -> Gram:
+def summarise(rows: Rows, dynamics: Dynamics) -> Gram:
+    """The target is taken less what the coefficients' prior means explain."""
     seen = np.isfinite(rows.noise)
-    table = np.column_stack([rows.loadings[seen, :count], rows.target[seen]])
+    loadings = rows.loadings[seen, : len(dynamics.mean)]
+    table = np.column_stack([loadings, rows.target[seen] - loadings @ dynamics.mean])
     table /= np.sqrt(rows.noise[seen, None])
     return Gram(table.T @ table, np.array([seen.sum(), np.log(rows.noise[seen]).sum()]))
 
@@ -75,15 +78,15 @@ def likelihood(
 
 
 def moments(
-    log_variance: Floats, persistence: Floats, gram: Gram, dynamics: Dynamics, width: int
+    log_variance: Floats, persistence: Floats, gram: Gram, dynamics: Dynamics
 ) -> tuple[Floats, Floats]:
     """Each draw's mean and covariance of the coefficients, padded as the filter pads them."""
-    count = len(dynamics.diffuse)
+    count, width = len(dynamics.mean), padded(len(dynamics.mean))
     means = np.zeros((len(log_variance), width))
     covariances = np.zeros((len(log_variance), count, width))
     for draw, variance in enumerate(np.exp(log_variance)):
         sd = np.sqrt(transition(dynamics, variance, persistence[draw], count)[2])
         root, _, mean = _solve(gram.products, sd, variance[0])
         root *= sd[:, None]
-        means[draw, :count], covariances[draw, :, :count] = sd * mean, root @ root.T
+        means[draw, :count], covariances[draw, :, :count] = dynamics.mean + sd * mean, root @ root.T
     return means, covariances

@@ -16,7 +16,7 @@ import numpy as np
 
 from posterity_models.arrays import Floats, Ints
 from posterity_models.kernels import inlined, kernel
-from posterity_models.kernels.lanes import WIDTH, aligned, dot, load, store, vector, zero
+from posterity_models.kernels.lanes import WIDTH, aligned, dot, load, padded, store, vector, zero
 from posterity_models.kernels.system import Dynamics, Rows, transition, transitions
 
 
@@ -111,12 +111,21 @@ def _forward(
 
 
 @kernel
-def _start(initial: Floats, count: int) -> tuple[Floats, Floats]:
-    covariance = aligned(count, len(initial))
+def _start(variances: Floats, means: Floats) -> tuple[Floats, Floats]:
+    mean, covariance = vector(len(variances)), aligned(len(means), len(variances))
     covariance[:] = 0
-    for i in range(count):
-        covariance[i, i] = initial[i]
-    return vector(len(initial)), covariance
+    for i in range(len(means)):
+        mean[i], covariance[i, i] = means[i], variances[i]
+    return mean, covariance
+
+
+@inlined
+def _log_density(errors: Floats) -> float:
+    value = 0.0
+    for t in range(len(errors)):
+        if errors[t, 1] != 0:
+            value -= 0.5 * (np.log(2 * np.pi / errors[t, 1]) + errors[t, 0] ** 2 * errors[t, 1])
+    return value
 
 
 @kernel
@@ -126,14 +135,14 @@ def score(log_variance: Floats, persistence: Floats, rows: Rows, dynamics: Dynam
     count, variance = len(dynamics.persistence), np.exp(log_variance)
     phi, innovation, initial = transition(dynamics, variance, persistence, width)
     kept = np.flatnonzero(dynamics.persistence >= 0)
-    mean, covariance = _start(initial, count)
+    mean, covariance = _start(initial, dynamics.mean)
     errors, gains, kept_rows = _forward(
         rows, dynamics.slopes, variance[0], phi, innovation, mean, covariance, kept
     )
 
-    r, info = _start(np.zeros(width), count)
+    r, info = _start(np.zeros(width), np.zeros(count))
     loading, change, gain, moved = vector(width), vector(width), vector(width), vector(width)
-    value = by_noise = 0.0
+    value, by_noise = _log_density(errors), 0.0
     by_innovation, by_log_phi = np.zeros(width), aligned(len(kept), width)
     by_log_phi[:] = 0
     spike, shift = np.zeros((2, length)), np.zeros((2, length))
@@ -149,7 +158,6 @@ def score(log_variance: Floats, persistence: Floats, rows: Rows, dynamics: Dynam
         for i in range(count):
             by_innovation[i] += r[i] * r[i] - info[i, i]
         if precision != 0:
-            value -= 0.5 * (np.log(2 * np.pi / precision) + error * error * precision)
             by_noise += 0.5 * (u * u - d) * rows.noise[t]
         for slope in dynamics.slopes:
             _add_state(info, 0, slope)
@@ -194,26 +202,58 @@ def advance(
     dynamics: Dynamics,
     means: Floats,
     covariances: Floats,
-) -> None:
-    """Filter each draw's moments, (draw, width) and (draw, state, width), through rows in place."""
+) -> Floats:
+    """Filter each draw's moments, (draw, width) and (draw, state, width), through rows in place.
+
+    Returns each draw's log likelihood of the rows.
+    """
+    densities = np.zeros(len(means))
     for draw in range(len(means)):
         variance = np.exp(log_variance[draw])
         phi, innovation, _ = transition(dynamics, variance, persistence[draw], means.shape[1])
         slopes, mean, covariance = dynamics.slopes, means[draw], covariances[draw]
-        _forward(rows, slopes, variance[0], phi, innovation, mean, covariance, np.arange(0))
+        errors, _, _ = _forward(
+            rows, slopes, variance[0], phi, innovation, mean, covariance, np.arange(0)
+        )
+        densities[draw] = _log_density(errors)
+    return densities
+
+
+def prior_moments(
+    log_variance: Floats, persistence: Floats, dynamics: Dynamics
+) -> tuple[Floats, Floats]:
+    """Each draw's mean and covariance of the state before the first row."""
+    count = len(dynamics.mean)
+    means = np.zeros((len(log_variance), padded(count)))
+    covariances = np.zeros((len(log_variance), count, padded(count)))
+    means[:, :count] = dynamics.mean
+    initial = transitions(dynamics, log_variance, persistence)[2]
+    covariances[:, range(count), range(count)] = initial.T
+    return means, covariances
 
 
 def moments(
     log_variance: Floats, persistence: Floats, rows: Rows, dynamics: Dynamics
 ) -> tuple[Floats, Floats]:
     """Each draw's mean and covariance of the state that follows the last row."""
-    count, width = len(dynamics.diffuse), rows.loadings.shape[1]
-    means = np.zeros((len(log_variance), width))
-    covariances = np.zeros((len(log_variance), count, width))
-    initial = transitions(dynamics, log_variance, persistence)[2]
-    covariances[:, range(count), range(count)] = initial.T
+    means, covariances = prior_moments(log_variance, persistence, dynamics)
     advance(log_variance, persistence, rows, dynamics, means, covariances)
     return means, covariances
+
+
+@kernel
+def values(log_variance: Floats, persistence: Floats, rows: Rows, dynamics: Dynamics) -> Floats:
+    """The log likelihood alone, for each of many draws."""
+    out, width = np.empty(len(log_variance)), rows.loadings.shape[1]
+    for draw in range(len(out)):
+        variance = np.exp(log_variance[draw])
+        phi, innovation, initial = transition(dynamics, variance, persistence[draw], width)
+        mean, covariance = _start(initial, dynamics.mean)
+        errors, _, _ = _forward(
+            rows, dynamics.slopes, variance[0], phi, innovation, mean, covariance, np.arange(0)
+        )
+        out[draw] = _log_density(errors)
+    return out
 
 
 @kernel

@@ -46,10 +46,10 @@ def stable(coefficients: Floats) -> Flags:
 
 
 @kernel
-def _fill(normals: Floats, rng: np.random.Generator) -> None:
+def _fill(normals: Floats, rng: np.random.Generator, given: Floats, row: int, kind: int) -> None:
     half = len(normals) // 2
     for i in range(half):
-        normals[i] = rng.standard_normal()
+        normals[i] = given[row, kind, i] if row >= 0 and kind >= 0 else rng.standard_normal()
         normals[half + i] = -normals[i]
 
 
@@ -64,6 +64,8 @@ def simulate(
     lags: Ints,
     target: Floats,
     rng: np.random.Generator,
+    shocks: Floats,
+    kinds: Ints,
 ) -> Floats:
     """Run the system forward from `state`, which is used up. Returns (time, path).
 
@@ -72,14 +74,17 @@ def simulate(
     max(lags) rows before `loadings`, and is kept where it is not NaN. A NaN loading stands for an
     unknown regressor, and is drawn as a standard normal. The second half of the paths gets the
     first half's shocks with opposite signs, which steadies the middle quantiles.
+
+    `shocks`, (time, kind, half the paths), replaces random numbers in the last rows: kind 0 those
+    of the noise, and kinds[k] those of state k, unless that is -1.
     """
     count, paths = state.shape
     lookback = len(target) - len(loadings)
     y, normals = np.zeros((len(target), paths)), np.empty(paths)
     for t in range(len(target)):
-        row = y[t]
+        row, at = y[t], t - len(target) + len(shocks)
         if t >= lookback:
-            _fill(normals, rng)
+            _fill(normals, rng, shocks, at, 0)
             for p in range(paths):
                 row[p] = noise_sd[p] * normals[p]
             for k in range(count):
@@ -88,7 +93,7 @@ def simulate(
                     for p in range(paths):
                         row[p] += loading * y[t - lags[k], p] * state[k, p]
                 elif np.isnan(loading):
-                    _fill(normals, rng)
+                    _fill(normals, rng, shocks, at, -1)
                     for p in range(paths):
                         row[p] += normals[p] * state[k, p]
                 elif loading:
@@ -99,7 +104,7 @@ def simulate(
                     state[0, p] += state[slope, p]
             for k in range(count):
                 if innovation_sd[k, 0]:
-                    _fill(normals, rng)
+                    _fill(normals, rng, shocks, at, kinds[k])
                     for p in range(paths):
                         state[k, p] = phi[k, p] * state[k, p] + innovation_sd[k, p] * normals[p]
                 elif phi[k, 0] != 1:

@@ -34,6 +34,7 @@ class Dynamics(NamedTuple):
     diffuse: Floats  # (state,)
     persistence: Ints  # (state,), which of the sampled φ it has, or -1 for φ = 1
     slopes: Ints
+    mean: Floats  # (state,), before the first row
 
 
 @kernel

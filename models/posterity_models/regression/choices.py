@@ -1,6 +1,7 @@
 """What `auto` means: from a spec and a series to a design."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -19,29 +20,30 @@ from posterity_models.tables import Calendar, Series
 from posterity_models.timeline import steps_of
 
 _CYCLES: tuple[Literal["day", "week", "year"], ...] = ("day", "week", "year")
+_LEAST_NOISE = 1e-3
 _LONG_ROWS, _LONG_COST = 5_000, 2e7  # Past both, in rows × states², filtering is too slow.
 
 
-def choose(spec: ModelSpec, calendar: Calendar, series: Series, quirks: Quirks) -> Design:
-    steps = steps_of(series)
-    transform = spec.transform
+def choose(
+    spec: ModelSpec, calendar: Calendar, series: Series, quirks: Quirks, like: Design | None = None
+) -> Design:
+    """`like` is a fleet's design. Its components are taken, on this series' own scale."""
+    steps, transform = steps_of(series), spec.transform
     if transform == "auto":
-        transform = "sqrt" if np.nanmin(series.target) >= 0 else "none"
+        signed = np.nanmin(series.target) < 0 or (like and like.scale.transform == "none")
+        transform = "none" if signed else "sqrt"
     values = transforms.forward(transform, series.target)
     values = np.where(np.isin(steps, quirks.outliers), np.nan, values)
     seen = ~np.isnan(values)
-
-    regressors = tuple(
-        Regressor.measure(name, column, options, known)
-        for column, (name, options) in enumerate(spec.regressors.items())
-        if len(np.unique(known := _known(series.regressors[seen, column]))) > 1
-    )
-    seasons = _seasons(spec, calendar, values)
-    terms, lags = _terms(spec, calendar, steps[seen]), list(range(1, spec.lags + 1))
-    states = 4 + len(regressors) + sum(2 * len(season.harmonics) for season in seasons)
-    if spec.trend == "auto" and len(steps) > max(_LONG_ROWS, _LONG_COST / states**2):
-        terms, lags = [], lags or _seasonal_lags(seasons)
-    seasons = [season.model_copy(update={"wanders": "level" in terms}) for season in seasons]
+    if like:
+        terms, seasons = list(like.trend.terms), list(like.seasons)
+        lags, holidays = list(like.lags.lags if like.lags else ()), like.holidays
+        known = series.regressors[seen]
+        regressors = tuple(r.adapted(_known(known[:, r.column])) for r in like.regressors)
+    else:
+        regressors = _regressors(spec, series.regressors[seen])
+        terms, seasons, lags = _structure(spec, calendar, values, len(regressors), exact=True)
+        holidays = _holidays(spec, calendar, steps[seen])
 
     if "level" in terms:
         changes = np.diff(values, prepend=np.nan)
@@ -57,14 +59,38 @@ def choose(spec: ModelSpec, calendar: Calendar, series: Series, quirks: Quirks) 
         seasons=tuple(seasons),
         lags=Lags(lags=tuple(lags), sd=scale.sd) if lags else None,
         regressors=regressors,
-        holidays=Holidays.measure(spec.holidays, calendar, steps[seen]) if spec.holidays else None,
+        holidays=holidays,
         peaks=Peaks(dates=quirks.peaks, periods_a_year=year) if quirks.peaks and year else None,
     )
 
 
-def floor(spec: ModelSpec, series: Series) -> float | None:
+def choose_for_fleet(spec: ModelSpec, calendar: Calendar, fleet: Sequence[Series]) -> Design:
+    """The components that all members get: those that the longest one supports.
+
+    The transform `auto` is the square root if nine in ten members are never negative.
+    """
+    seen = [~np.isnan(series.target) for series in fleet]
+    longest = fleet[int(np.argmax([flags.sum() for flags in seen]))]
+    known = np.concatenate([s.regressors[flags] for s, flags in zip(fleet, seen, strict=True)])
+    steps = np.concatenate([steps_of(s)[flags] for s, flags in zip(fleet, seen, strict=True)])
+    regressors, transform = _regressors(spec, known), spec.transform
+    terms, seasons, lags = _structure(spec, calendar, longest.target, len(regressors), exact=False)
+    if transform == "auto":
+        transform = "sqrt" if np.mean([np.nanmin(s.target) >= 0 for s in fleet]) >= 0.9 else "none"
+    return Design(
+        scale=Scale(transform=transform, center=0, unit=1, sd=1, least_noise=_LEAST_NOISE),
+        trend=Trend(terms=tuple(terms)),
+        seasons=tuple(seasons),
+        lags=Lags(lags=tuple(lags), sd=1) if lags else None,
+        regressors=regressors,
+        holidays=_holidays(spec, calendar, np.unique(steps)),
+        peaks=None,
+    )
+
+
+def floor(spec: ModelSpec, target: Floats) -> float | None:
     if spec.floor == "auto":
-        return 0.0 if np.nanmin(series.target) >= 0 else None
+        return 0.0 if np.nanmin(target) >= 0 else None
     return None if spec.floor == "none" else spec.floor
 
 
@@ -72,22 +98,48 @@ def _known(values: Floats) -> Floats:
     return values[~np.isnan(values)]
 
 
-def _terms(spec: ModelSpec, calendar: Calendar, observed: Ints) -> list[Term]:
+def _regressors(spec: ModelSpec, table: Floats) -> tuple[Regressor, ...]:
+    return tuple(
+        Regressor.measure(name, column, options, known)
+        for column, (name, options) in enumerate(spec.regressors.items())
+        if len(known := _known(table[:, column])) and known.min() < known.max()
+    )
+
+
+def _holidays(spec: ModelSpec, calendar: Calendar, steps: Ints) -> Holidays | None:
+    return Holidays.measure(spec.holidays, calendar, steps) if spec.holidays else None
+
+
+def _structure(
+    spec: ModelSpec, calendar: Calendar, values: Floats, regressors: int, exact: bool
+) -> tuple[list[Term], list[Season], list[int]]:
+    """The trend's terms, the seasons and the lags. `exact` looks for a pattern that repeats."""
+    seasons = _seasons(spec, calendar, values, _exact_period(values) if exact else None)
+    terms, lags = _terms(spec, calendar, len(_known(values))), list(range(1, spec.lags + 1))
+    states = 4 + regressors + sum(2 * len(season.harmonics) for season in seasons)
+    if spec.trend == "auto" and len(values) > max(_LONG_ROWS, _LONG_COST / states**2):
+        terms, lags = [], lags or _seasonal_lags(seasons)
+    return terms, [s.model_copy(update={"wanders": "level" in terms}) for s in seasons], lags
+
+
+def _terms(spec: ModelSpec, calendar: Calendar, observed: int) -> list[Term]:
     if spec.trend != "auto":
         named: dict[str, list[Term]] = {"level": ["level"], "damped": ["level", "slope"]}
         return named.get(spec.trend, [])
     # Within two years, a slope cannot be told from the yearly season.
-    sloped = len(observed) >= max(4, min(2 * (calendar.period("year") or 0), 48))
+    sloped = observed >= max(4, min(2 * (calendar.period("year") or 0), 48))
     terms: list[Term] = ["level", "slope", "drift"] if sloped else ["level"]
     return terms if spec.lags else [*terms, "ar"]
 
 
-def _seasons(spec: ModelSpec, calendar: Calendar, values: Floats) -> list[Season]:
+def _seasons(
+    spec: ModelSpec, calendar: Calendar, values: Floats, repeat: int | None
+) -> list[Season]:
     periods: dict[float, Literal["day", "week", "year"] | None] = {}
     if spec.seasons == "auto":
         span = np.ptp(np.flatnonzero(~np.isnan(values))) + 1
         periods = {p: cycle for cycle in _CYCLES if (p := calendar.period(cycle)) and span > p}
-        if repeat := _exact_period(values):
+        if repeat:
             periods = {repeat: periods.get(repeat)}
     else:
         for season in spec.seasons:
@@ -156,5 +208,5 @@ def _scale(transform: Transform, observed: Floats, unit: float) -> Scale:
         center=observed.mean(),
         unit=unit,
         sd=round(max(observed.std() / unit, 1.0), 6),
-        least_noise=max(doubt, 1e-3),
+        least_noise=max(doubt, _LEAST_NOISE),
     )

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from pydantic import Field
 
 from posterity_models import transforms
 from posterity_models.arrays import Floats, Ints
@@ -14,14 +15,15 @@ from posterity_models.components.regressor import Regressor
 from posterity_models.components.season import Season
 from posterity_models.components.special_days import Holidays, Peaks
 from posterity_models.components.trend import Trend
-from posterity_models.kernels.lanes import WIDTH
+from posterity_models.kernels.lanes import padded
 from posterity_models.kernels.system import Dynamics, Rows
 from posterity_models.spec.model import Transform
 from posterity_models.tables import Calendar, Series
-from posterity_models.timeline import steps_of
+from posterity_models.timeline import interpolated, steps_of
 from posterity_models.value import Value
 
 NOISE = Part("residual", "noise")
+_GUESSED_LAG = 2.0  # Added to the noise multiplier.
 
 
 class Scale(Value):
@@ -52,6 +54,8 @@ class Design(Value):
     regressors: tuple[Regressor, ...]
     holidays: Holidays | None
     peaks: Peaks | None
+    pooled: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    """By state: the mean that its population suggests, and the variance of that suggestion."""
 
     @property
     def components(self) -> list[Component]:
@@ -133,12 +137,15 @@ class System:
             self.persistences.index(state.persistence) if state.persistence else -1
             for state in self.states
         ]
+        start = [self.design.pooled.get(s.name, (0.0, wide * s.diffuse)) for s in self.states]
+        mean, diffuse = np.array(start).T.copy()
         return Dynamics(
             first,
             step,
-            diffuse=np.array([wide * state.diffuse for state in self.states]),
+            diffuse=diffuse,
             persistence=np.array(which, np.int64),
             slopes=np.flatnonzero([state.slope for state in self.states]),
+            mean=mean,
         )
 
     def window(self, series: Series, quirks: Quirks) -> Window:
@@ -152,15 +159,22 @@ class System:
         return np.hstack([component.loadings(window) for component in self.design.components])
 
     def rows(self, series: Series, quirks: Quirks) -> Rows:
-        """A row is unobserved if its target or a lag of it is. An unknown regressor is put at its
-        mean, and its row trusted less."""
+        """An unknown regressor is put at its mean, and its row trusted less.
+
+        A row with an unobserved lag is left out. But a moving state would then miss the news, so
+        there the lag is interpolated, and the row trusted less.
+        """
         window, count = self.window(series, quirks), len(self.states)
-        loadings = np.zeros((len(window.steps), -(-count // WIDTH) * WIDTH))
+        loadings = np.zeros((len(window.steps), padded(count)))
         loadings[:, :count] = self.loadings(window)
-        unknown = np.isnan(loadings[:, :count])
+        unknown, lagged = np.isnan(loadings[:, :count]), np.flatnonzero(self.lags)
         doubt = dict(quirks.doubt)
         noise = 1 + unknown @ (self.dynamics.first @ [doubt.get(p.name, 0.0) for p in self.parts])
-        noise[np.isnan(window.target) | unknown[:, self.lags > 0].any(axis=1)] = np.inf
+        if self.design.lags and not self.static:
+            filled = replace(window, target=interpolated(window.target))
+            loadings[:, lagged] = self.design.lags.loadings(filled)
+            noise += _GUESSED_LAG * unknown[:, lagged].any(axis=1)
+        noise[np.isnan(window.target) | np.isnan(loadings[:, lagged]).any(axis=1)] = np.inf
         jumps = np.zeros(len(noise))
         if "level" in self.design.trend.terms:
             for step, sd in quirks.shifts:

@@ -11,14 +11,12 @@ from posterity_models.kernels.system import Rows
 from posterity_models.regression import priors
 from posterity_models.regression.design import System
 from posterity_models.regression.member import (
-    Draws,
     Member,
     Settled,
     moments,
-    seed_for,
-    stationary,
     used,
 )
+from posterity_models.regression.outlook import Draws, seed_for
 from posterity_models.regression.quirks import search
 from posterity_models.sampling import nuts
 from posterity_models.spec import Spec
@@ -41,7 +39,7 @@ def estimate(
     if structure not in _compiled:
         report("Compiling", 0)
         _compiled[structure] = nuts.compile_model(priors.build(structure, data))
-    rng = np.random.default_rng([*seed_for(spec, series), 1])
+    rng = np.random.default_rng([*seed_for(spec, series.key), 1])
     sample, attempts = nuts.sample(
         _compiled[structure].with_data(**data),
         spec.sampler,
@@ -61,16 +59,15 @@ def estimate(
     draws = Draws(
         sample["sigma"], sample.get("r2", np.zeros(shape)), log_variance, persistence, state
     )
-    whole = np.concatenate(state)[np.isfinite(draws.sigma).ravel()]
-    explosive = 1 - len(stationary(system, whole)) / len(whole) if len(whole) else 0
     settled = Settled(design=design, quirks=quirks, pilot=pilot.by_part)
+    member = Member(spec, schema, series, settled, draws)
     return (
-        Member(spec, schema, series, settled, draws),
-        MemberDiagnostics.of(schema.key_record(series.key), attempts, explosive),
+        member,
+        MemberDiagnostics.of(schema.key_record(series.key), attempts, member.explosive),
     )
 
 
 def kernel_data(system: System, rows: Rows) -> dict[str, Any]:
-    observed = gram.summarise(rows, len(system.states)) if system.static else rows
+    observed = gram.summarise(rows, system.dynamics) if system.static else rows
     least_noise = np.array(system.design.scale.least_noise)
     return {"least_noise": least_noise, **observed._asdict(), **system.dynamics._asdict()}

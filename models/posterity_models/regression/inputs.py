@@ -1,5 +1,7 @@
 """Check a series' values against its model, and complete the regressors that a forecast needs."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from posterity_models.errors import InputError
@@ -57,14 +59,23 @@ def check_history(system: System, history: Rows) -> None:
 
 
 def with_future(
-    system: System, series: Series, future: Rows | None, first: int, origin: int, horizon: int
+    system: System,
+    schema: Schema,
+    series: Series,
+    future: Rows | None,
+    first: int,
+    origin: int,
+    horizon: int,
 ) -> tuple[Series, list[str]]:
     """The series from `first` to the horizon's end with its future regressors, and notes."""
     calendar, end = system.calendar, origin + horizon
+    notes = []
     if future is not None:
         _check_future(system, series, future, origin)
+        notes += _ignored(system, schema, series, future)
+        future = replace(future, target=np.full(len(future.steps), np.nan))
     ahead = overlaid(series, future, first, end)
-    steps, notes, lacking = steps_of(ahead), [], dict[str, list[str]]()
+    steps, lacking = steps_of(ahead), dict[str, list[str]]()
     for regressor in system.design.regressors:
         values, lags = ahead.regressors[:, regressor.column], regressor.options.lags
         if regressor.options.future == "last":
@@ -90,18 +101,29 @@ def with_future(
     if lacking:
         wanted = "; ".join(f"{', '.join(names)} at {times}" for times, names in lacking.items())
         raise InputError(
-            f"future lacks {wanted}. Give these values, or set `future: last` for the regressor."
+            f"future lacks {wanted}. The forecast starts after the data's last row, "
+            f"{listed(calendar, [origin])}. Give these values, or set `future: last` for them."
         )
     return ahead, notes
 
 
+def _ignored(system: System, schema: Schema, series: Series, future: Rows) -> list[str]:
+    notes = []
+    if not np.isnan(future.target).all():
+        notes.append(f"{schema.target} in future is not used. Observations go in history.")
+    fitted = {regressor.column for regressor in system.design.regressors}
+    for column, name in enumerate(schema.regressors):
+        given = future.regressors[:, column]
+        if (
+            column not in fitted
+            and not np.isin(given[~np.isnan(given)], series.regressors[:, column]).all()
+        ):
+            notes.append(f"{name} never varied in the fitted data, so its new value has no effect.")
+    return notes
+
+
 def _check_future(system: System, series: Series, future: Rows, origin: int) -> None:
     """A value that would be ignored is a mistake. Repeating the known past is harmless."""
-    if (given := ~np.isnan(future.target)).any():
-        raise InputError(
-            f"future gives the target at {listed(system.calendar, future.steps[given])}. "
-            "Observations go in history."
-        )
     past = future.steps <= origin
     at = np.clip(future.steps[past], series.start - 1, last_step(series) + 1) - series.start + 1
     if past.any():

@@ -1,20 +1,18 @@
-"""One fitted series, and the one way to forecast it: condition on its history, then simulate."""
+"""One fitted series, and how fresh history updates its last state."""
 
-import zlib
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from posterity_models.arrays import Flags, Floats, Ints
-from posterity_models.components.trend import fading
+from posterity_models.errors import InputError
 from posterity_models.kernels import gram, kalman, simulation
 from posterity_models.kernels.system import Rows as SystemRows
-from posterity_models.kernels.system import transitions
 from posterity_models.regression import choices, inputs
 from posterity_models.regression.design import Design, Quirks, System
 from posterity_models.regression.notes import quirk_notes
+from posterity_models.regression.outlook import DRAWS, Draws, Outlook, seed_for
 from posterity_models.regression.pilot import Pilot
 from posterity_models.regression.quirks import scan
 from posterity_models.spec import Spec
@@ -22,7 +20,6 @@ from posterity_models.tables import Rows, Schema, Series
 from posterity_models.timeline import between, last_observed, last_step, listed, steps_of
 from posterity_models.value import Value
 
-PATHS = 2_000  # Two for each draw that is used.
 _REOPENED = 3  # A fit's last periods, whose outliers may prove to be a shift.
 
 
@@ -32,21 +29,6 @@ class Settled(Value):
     design: Design
     quirks: Quirks
     pilot: dict[str, float]
-
-
-class Draws(NamedTuple):
-    """Each (chain, draw, ...), in the kernels' units."""
-
-    sigma: Floats
-    r2: Floats
-    log_variance: Floats
-    persistence: Floats
-    state: Floats  # of the period after the last row that the fit used
-
-
-def seed_for(spec: Spec, series: Series) -> list[int]:
-    """A series' randomness depends on no other series."""
-    return [spec.sampler.seed, zlib.crc32(repr(series.key).encode())]
 
 
 def used(rows: SystemRows) -> SystemRows:
@@ -59,8 +41,8 @@ def moments(
     system: System, rows: SystemRows, log_variance: Floats, persistence: Floats
 ) -> tuple[Floats, Floats]:
     if system.static:
-        summary, width = gram.summarise(rows, len(system.states)), rows.loadings.shape[1]
-        return gram.moments(log_variance, persistence, summary, system.dynamics, width)
+        summary = gram.summarise(rows, system.dynamics)
+        return gram.moments(log_variance, persistence, summary, system.dynamics)
     return kalman.moments(log_variance, persistence, rows, system.dynamics)
 
 
@@ -97,47 +79,28 @@ class Member:
     def chosen(self) -> Draws:
         """The draws that forecasts use, each (draw, ...): evenly spaced, and none explosive."""
         flat = Draws(*(array.reshape(self.draws.r2.size, *array.shape[2:]) for array in self.draws))
-        at = _spread(stationary(self.system, flat.state), len(flat.state))
-        return Draws(*(array[at] for array in flat))
+        flat = Draws(*(array.astype(float) for array in flat))
+        return flat.at(_spread(stationary(self.system, flat.state), len(flat.state)))
 
-    @cached_property
-    def motion(self) -> tuple[Floats, Floats, Floats]:
-        """φ and the innovations' sd, each (state, draw), and the noise's sd."""
-        draws = self.chosen
-        phi, q, _ = transitions(self.system.dynamics, draws.log_variance, draws.persistence)
-        return phi, np.sqrt(q), np.exp(draws.log_variance[:, 0] / 2)
+    @property
+    def explosive(self) -> float:
+        """The share of draws whose lags are not stationary."""
+        states = self.draws.state[np.isfinite(self.draws.sigma)].astype(float)
+        return 1 - len(stationary(self.system, states)) / len(states) if len(states) else 0
 
-    def paths(
-        self, history: Rows | None, future: Rows | None, origin: int, horizon: int
-    ) -> tuple[Floats, list[str]]:
-        """Joint paths after `origin`, (time, path) in the user's units, and notes."""
-        system, rng = self.system, np.random.default_rng(seed_for(self.spec, self.series))
+    def outlook(self, history: Rows | None) -> Outlook:
+        if not np.isfinite(self.draws.sigma).all():
+            raise InputError("Sampling was cut short. Refit with more sampler.max_seconds.")
         series, quirks, notes = self._updated(history)
-        state, anchor, motion = self.chosen.state, self.anchor, self.motion
+        system, draws, anchor = self.system, self.chosen, self.anchor
         if series is not self.series:
             rows = used(system.rows(series, quirks))
             anchor = series.start + len(rows.noise) - 1
-            state = simulation.draw_states(*self._moments(rows), rng)
-            at = _spread(stationary(system, state), len(state))
-            state, motion = state[at], (motion[0][:, at], motion[1][:, at], motion[2][at])
-
-        first = anchor + 1 - system.lookback
-        ahead, remarks = inputs.with_future(system, series, future, first, origin, horizon)
-        inputs.check_domains(self.spec.model, self.schema, ahead)
-        window = system.window(ahead, quirks)
-        loadings = system.loadings(window)[system.lookback :]
-        loadings[:, system.lags > 0] = 1
-        _fill_holes(window.target[: system.lookback])
-        state, phi, innovation_sd, noise_sd = (_twice(array) for array in (state.T, *motion))
-        if "drift" in (terms := system.design.trend.terms):
-            phi[terms.index("drift")] = fading(anchor - series.start + 1, PATHS)
-        slopes = system.dynamics.slopes
-        paths = simulation.simulate(
-            state, phi, innovation_sd, noise_sd, slopes, loadings, system.lags, window.target, rng
-        )
-        paths = system.design.scale.restore(paths[-horizon:])
-        floor = choices.floor(self.spec.model, series)
-        return paths if floor is None else np.maximum(paths, floor, out=paths), notes + remarks
+            rng = np.random.default_rng([*seed_for(self.spec, series.key), 2])
+            draws = draws._replace(state=simulation.draw_states(*self._moments(rows), rng))
+            draws = draws.at(_spread(stationary(system, draws.state), len(draws.state)))
+        floor = choices.floor(self.spec.model, series.target)
+        return Outlook(self.spec, self.schema, system, series, quirks, anchor, draws, floor, notes)
 
     def _updated(self, history: Rows | None) -> tuple[Series, Quirks, list[str]]:
         """The series with `history` laid over it; the very same series if that changes nothing."""
@@ -157,6 +120,8 @@ class Member:
         steps = steps_of(series)
         if len(replaced := steps[changed & ~np.isnan(before.target)]):
             notes.append(f"history replaces the fitted values at {listed(calendar, replaced)}.")
+        if len(gap := steps[(steps > last_step(old)) & (steps < history.steps[0])]):
+            notes.append(f"history leaves a gap, which is unobserved: {listed(calendar, gap)}.")
         if self.spec.model.outliers == "auto":
             undecided = changed | (steps > last_observed(old) - _REOPENED)
             quirks = scan(self.pilot, series, quirks, undecided)
@@ -191,21 +156,10 @@ def _fitted_moments(member: Member) -> tuple[SystemRows, Floats, Floats]:
 
 
 def _spread(usable: Ints, count: int) -> Ints:
-    """Half of `PATHS` positions, evenly among the usable draws; among all if none is."""
+    """`DRAWS` positions, evenly among the usable draws; among all if none is."""
     usable = usable if len(usable) else np.arange(count)
-    return usable[np.arange(PATHS // 2) * len(usable) // (PATHS // 2)]
-
-
-def _twice(array: Floats) -> Floats:
-    return np.ascontiguousarray(np.concatenate([array, array], axis=-1))
+    return usable[np.arange(DRAWS) * len(usable) // DRAWS]
 
 
 def _differs(a: Floats, b: Floats) -> Flags:
     return np.asarray((a != b) & ~(np.isnan(a) & np.isnan(b)))
-
-
-def _fill_holes(target: Floats) -> None:
-    """Interpolate the unobserved values that sparse lags reach back to."""
-    if (holes := np.isnan(target)).any():
-        known = np.flatnonzero(~holes)
-        target[holes] = np.interp(np.flatnonzero(holes), known, target[known]) if len(known) else 0

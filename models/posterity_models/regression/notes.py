@@ -59,5 +59,8 @@ def quirk_notes(system: System, series: Series, quirks: Quirks) -> list[str]:
     if quirks.shifts and "level" in system.design.trend.terms:
         notes.append(f"The level shifts at {listed(calendar, [at for at, _ in quirks.shifts])}.")
     if quirks.peaks:
-        notes.append(f"These dates stand out every year: {', '.join(quirks.peaks)}.")
+        notes.append(
+            f"These dates stand out, and are expected to every year: {', '.join(quirks.peaks)}. "
+            "If one did by accident, put it in data.exclude."
+        )
     return notes

@@ -26,16 +26,25 @@ class Pilot:
     @classmethod
     def beside(cls, design: Design, calendar: Calendar, log_variance: dict[str, float]) -> Self:
         trend = Trend(terms=("level", "slope", "ar"))
-        system = System(design.model_copy(update={"trend": trend, "lags": None}), calendar)
+        system = System(
+            design.model_copy(update={"trend": trend, "lags": None, "pooled": {}}), calendar
+        )
+        return cls.of(system, log_variance)
+
+    @classmethod
+    def of(cls, system: System, log_variance: dict[str, float]) -> Self:
         return cls(system, np.array([log_variance.get(part.name, -2.0) for part in system.parts]))
 
     @property
     def by_part(self) -> dict[str, float]:
         return {part.name: v for part, v in zip(self.system.parts, self.log_variance, strict=True)}
 
+    @property
+    def persistence(self) -> Floats:
+        return np.array([_PHI[persistence.prior] for persistence in self.system.persistences])
+
     def score(self, rows: Rows) -> kalman.Score:
-        phi = np.array([_PHI[persistence.prior] for persistence in self.system.persistences])
-        return kalman.score(self.log_variance, phi, rows, self.system.dynamics)
+        return kalman.score(self.log_variance, self.persistence, rows, self.system.dynamics)
 
     def fitted(self, rows: Rows) -> Self:
         """At the mode, under a wide Normal(−2, 4²) prior on each log variance."""

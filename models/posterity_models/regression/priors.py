@@ -11,12 +11,15 @@ from typing import Any, Self
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from scipy import stats
 
 from posterity_models.arrays import Floats
 from posterity_models.regression.design import System
 from posterity_models.sampling.likelihood import Likelihood
 from posterity_models.sampling.whitening import WhiteBeta, WhiteDirichlet
 from posterity_models.spec.model import Prior
+
+_HALF = stats.beta(10, 2)
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,15 @@ def build(structure: Structure, data: dict[str, Any]) -> Any:
     """`data` holds "least_noise" and then the kernel's arrays, in its order."""
     with pm.Model(check_bounds=False) as model:
         least_noise, *arrays = (pm.Data(name, value) for name, value in data.items())
-        log_variance = pm.Deterministic("log_variance", _log_variances(structure, least_noise))
-        persistence = _persistences(structure.persistences)
-        pm.Potential("data", Likelihood(structure.static)(log_variance, persistence, *arrays)[0])
+        at = hyperparameters(structure, least_noise)
+        pm.Potential("data", Likelihood(structure.static)(*at, *arrays)[0])
     return model
+
+
+def hyperparameters(structure: Structure, least_noise: Any) -> tuple[Any, Any]:
+    """The log variances and the persistences, inside a PyMC model."""
+    log_variance = pm.Deterministic("log_variance", _log_variances(structure, least_noise))
+    return log_variance, _persistences(structure.persistences)
 
 
 def _log_variances(structure: Structure, least_noise: Any) -> Any:
@@ -81,7 +89,13 @@ def _persistences(kinds: tuple[str, ...]) -> Any:
         pieces.append(0.95 * pt.sigmoid(pm.Normal("ar", 0, 1.5, shape=1)))
     if count := kinds.count("coefficient"):
         # Beta(10, 2) at (φ + 1) / 2, cut off at φ = 0.
-        phi = pm.Uniform("coefficient", shape=count, default_transform=WhiteBeta(4, 1.6))
-        pm.Potential("coefficient_prior", pt.sum(9 * pt.log1p(phi) + pt.log1p(-phi)))
+        phi = pm.CustomDist(
+            "coefficient",
+            logp=lambda phi: 9 * pt.log1p(phi) + pt.log1p(-phi),
+            random=lambda rng, size: 2 * _HALF.ppf(rng.uniform(_HALF.cdf(0.5), 1, size)) - 1,
+            support_point=lambda rv, size: pt.full(size, 0.7),
+            shape=count,
+            default_transform=WhiteBeta(4, 1.6),
+        )
         pieces.append(phi)
     return pm.Deterministic("phi", pt.concatenate(pieces)) if pieces else pt.zeros(0)

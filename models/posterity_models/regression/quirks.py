@@ -6,6 +6,8 @@ and Penzer 1998). So what a season, a holiday or a promotion explains is no outl
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
+from itertools import filterfalse, islice
 
 import numpy as np
 
@@ -14,19 +16,23 @@ from posterity_models.components.special_days import Peaks
 from posterity_models.kernels.kalman import Score
 from posterity_models.kernels.system import Rows
 from posterity_models.regression.choices import choose
-from posterity_models.regression.design import Design, Quirks, System
+from posterity_models.regression.design import Design, Quirks
 from posterity_models.regression.pilot import Pilot
+from posterity_models.regression.recurrence import Recurrence
 from posterity_models.spec.model import ModelSpec
 from posterity_models.tables import Calendar, Series
 from posterity_models.timeline import between, last_observed, last_step, steps_of
 
 _THRESHOLD = 5.0  # In sd.
 _EVIDENCE = 10.0  # In log likelihood: what five sd are worth in a long series.
+_GLARING = 12.0  # In sd about a running median.
 _RECENT = 2_500  # The pilot learns from this many periods.
 _MOST = 40  # Rounds of a search.
 
 
-def search(spec: ModelSpec, calendar: Calendar, series: Series) -> tuple[Design, Quirks, Pilot]:
+def search(
+    spec: ModelSpec, calendar: Calendar, series: Series, like: Design | None = None
+) -> tuple[Design, Quirks, Pilot]:
     """Accept one quirk at a time, as long as the refitted pilot gains enough by it.
 
     Refitting matters in a short series, where a spike hides behind the variance that it inflates.
@@ -34,11 +40,11 @@ def search(spec: ModelSpec, calendar: Calendar, series: Series) -> tuple[Design,
     end = last_observed(series)
     recent = between(series, max(series.start, end - _RECENT + 1), end)
     quirks = Quirks()
-    pilot = Pilot.beside(choose(spec, calendar, series, quirks), calendar, {})
+    pilot = Pilot.beside(choose(spec, calendar, series, quirks, like), calendar, {})
     # Until it is known what regressors matter, rows that lack one count for little.
     quirks = replace(quirks, doubt=tuple((name, 100.0) for name, _ in pilot.doubt()))
     for remaining in range(_MOST * (spec.outliers == "auto"), -1, -1):
-        design = choose(spec, calendar, series, quirks)
+        design = choose(spec, calendar, series, quirks, like)
         pilot = Pilot.beside(design, calendar, pilot.by_part)
         rows = pilot.system.rows(recent, quirks)
         pilot = pilot.fitted(rows)
@@ -73,8 +79,9 @@ def scan(pilot: Pilot, series: Series, quirks: Quirks, undecided: Flags) -> Quir
             rows.jumps[row] = size**2
             quirks = quirks.shifted(series.start + row, size * pilot.system.design.scale.unit)
         else:
-            rows.noise[row] = np.inf
-            quirks = quirks.masked(series.start + row)
+            if not Recurrence(pilot.system, series, rows).seasonal(row):
+                quirks = quirks.masked(series.start + row)
+            rows.noise[row] = np.inf  # Even if it is kept, it must not make its neighbours odd.
     return quirks
 
 
@@ -96,58 +103,48 @@ def _proposals(
     pilot: Pilot, series: Series, rows: Rows, quirks: Quirks
 ) -> Iterator[tuple[float, Quirks]]:
     """The likeliest further quirks, each with the log likelihood that it gains."""
-    system, score = pilot.system, pilot.score(rows)
-    observed = np.isfinite(rows.noise)
-    if observed.sum() < 6:
+    system, score, recurrence = (
+        pilot.system,
+        pilot.score(rows),
+        Recurrence(pilot.system, series, rows),
+    )
+    count = len(recurrence.observed)
+    if count < 6:
         return
     spikes, shifts = _statistics(score, rows)
-    worth_a_try = min(3.5, np.sqrt(observed.sum()) / 3)
+    worth_a_try = min(3.5, np.sqrt(count) / 3)
 
     def tried(trial: Quirks, model: Pilot = pilot, cost: float = 0) -> tuple[float, Quirks]:
         changed = model.system.rows(series, trial)
         return model.fitted(changed).score(changed).value - score.value - cost, trial
 
+    def masking(found: list[int]) -> tuple[float, Quirks]:
+        """A masked value still has to be explained, by a normal as wide as its spike."""
+        cost = sum(0.5 * np.log(2 * np.pi * np.e * _size(score.spike, row) ** 2) for row in found)
+        trial = reduce(Quirks.masked, [series.start + row for row in found], quirks)
+        return tried(trial, cost=cost + _EVIDENCE * (len(found) - 1))
+
+    def peaking(peaks: Peaks | None) -> Iterator[tuple[float, Quirks]]:
+        if peaks:
+            design = system.design.model_copy(update={"peaks": peaks})
+            peaked = Pilot.beside(design, system.calendar, pilot.by_part)
+            yield tried(replace(quirks, peaks=peaks.dates), peaked)
+
     # With two cycles, a spike and the same season a cycle away look equally odd at first.
-    for row in np.argsort(-spikes)[:2].tolist():
-        if spikes[row] > worth_a_try and not _only_glimpse(system, series, observed, row):
-            # The masked value still has to be explained, by a normal as wide as the spike.
-            cost = 0.5 * np.log(2 * np.pi * np.e * _size(score.spike, row) ** 2)
-            yield tried(quirks.masked(series.start + row), cost=cost)
+    odd = (row for row in np.argsort(-spikes)[:12].tolist() if spikes[row] > worth_a_try)
+    for row in islice(filterfalse(recurrence.seasonal, odd), 2):
+        yield from (
+            peaking(recurrence.once(row)) if recurrence.only_glimpse(row) else [masking([row])]
+        )
+    # Several spikes hide each other from the pilot, but not from a running median.
+    sizes = np.abs(recurrence.excursions)
+    glaring = np.flatnonzero(sizes > _GLARING * np.quantile(sizes[recurrence.observed], 0.7))
+    if 1 < len(glaring) <= min(count / 10, _MOST) and spikes.max() < 2 * _THRESHOLD:
+        found = [r for r in glaring.tolist() if spikes[r] > 2 and not recurrence.seasonal(r)]
+        if len(found := list(filterfalse(recurrence.only_glimpse, found))) > 1:
+            yield masking(found)
     if shifts[row := int(shifts.argmax())] > worth_a_try:
         sd = _size(score.shift, row) * system.design.scale.unit
         yield tried(quirks.shifted(series.start + row, sd))
-    if spikes.max() > worth_a_try and (peaks := _with_another_peak(system, series, score)):
-        design = system.design.model_copy(update={"peaks": peaks})
-        peaked = Pilot.beside(design, system.calendar, pilot.by_part)
-        yield tried(replace(quirks, peaks=peaks.dates), peaked)
-
-
-def _only_glimpse(system: System, series: Series, observed: Flags, row: int) -> bool:
-    """Whether no other cycle shows this row's season. Then its peak may be Christmas."""
-    for season in system.design.seasons[-1:]:
-        phase = season.phase(system.calendar, steps_of(series))
-        distance = np.abs((phase[observed] - phase[row] + 0.5) % 1 - 0.5) * season.period
-        return bool(season.complete and (distance < 0.6).sum() < 2)
-    return False
-
-
-def _with_another_peak(system: System, series: Series, score: Score) -> Peaks | None:
-    """Add the date whose periods err most in one direction, in more than one year."""
-    year = system.calendar.period("year") or 0
-    if year < 52 or not any(season.cycle == "year" for season in system.design.seasons):
-        return None
-    first, last = system.calendar.days(steps_of(series))
-    u, d = score.spike
-    days = first[:, None] + np.arange((last - first).max().astype(int) + 1)
-    dates = np.strings.slice(np.datetime_as_string(days), 5, None)
-    names, which = np.unique(dates, return_inverse=True)
-    _, years = np.unique(days.astype("M8[Y]"), return_inverse=True)
-    pull = np.zeros((len(names), years.max() + 1))
-    np.add.at(pull, (which, years), (u / np.sqrt(np.maximum(d, 1e-12)))[:, None])
-    pull *= np.sign(pull.sum(axis=1, keepdims=True))
-    known = system.design.peaks.dates if system.design.peaks else ()
-    agreement = (pull.sum(axis=1) - pull.max(axis=1)) * ~np.isin(names, [*known, "02-29"])
-    best = agreement.argmax()
-    if agreement[best] < max(4, pull[best].max() / 3):
-        return None
-    return Peaks(dates=tuple(sorted([*known, str(names[best])])), periods_a_year=year)
+    if spikes.max() > worth_a_try:
+        yield from peaking(recurrence.yearly(score))

@@ -17,7 +17,7 @@ from posterity_models.spec import SamplerSpec
 
 CHAINS = 4
 _DRAWS = 1_000  # A chain's, at first; also the most that are kept.
-_TARGET_ACCEPT = (0.85, 0.95, 0.99)
+_TARGET_ACCEPT = (0.9, 0.97, 0.995)
 
 
 def compile_model(model: Any) -> Any:

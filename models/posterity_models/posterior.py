@@ -3,11 +3,19 @@
 import numpy as np
 import xarray as xr
 
+from posterity_models import counts
 from posterity_models.regression.member import Member
+from posterity_models.regression.outlook import DRAWS, seed_for
 
 
-def labelled(member: Member) -> xr.Dataset:
+def labelled(member: Member | counts.CountMember) -> xr.Dataset:
     """Scales are those of the transformed target, and coefficients are per unit of a regressor."""
+    if isinstance(member, counts.CountMember):
+        rng = np.random.default_rng(seed_for(member.spec, member.series.key))
+        row, column = member.outlook(None).draw(DRAWS, rng)
+        drawn = {"discount": counts.DISCOUNTS[row], "dispersion": counts.DISPERSIONS[column]}
+        named = {name: (("chain", "draw"), values[None]) for name, values in drawn.items()}
+        return xr.Dataset(named, {"chain": [0], "draw": range(DRAWS)})
     system, draws, unit = member.system, member.draws, member.settled.design.scale.unit
     reported = {k: state for k, state in enumerate(system.states) if state.unit is not None}
     per_unit = [1 if state.lag else unit / (state.unit or 1) for state in reported.values()]

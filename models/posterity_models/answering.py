@@ -1,0 +1,153 @@
+"""Answer a forecast request: find its members, simulate their joint paths, and summarise last."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from posterity_models.arrays import Floats
+from posterity_models.counts import CountOutlook
+from posterity_models.errors import InputError, about, naming
+from posterity_models.fleet import newcomers, shocks
+from posterity_models.forecast import Answer, Forecast, SeriesForecast, Skipped
+from posterity_models.regression.outlook import DRAWS, Outlook
+from posterity_models.request import MAX_HORIZON, ForecastRequest
+from posterity_models.tables import Rows, Traits
+from posterity_models.timeline import listed
+
+if TYPE_CHECKING:
+    from posterity_models.model import Model
+
+type Key = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Question:
+    model: "Model"
+    request: ForecastRequest
+
+    def forecast(self) -> Forecast:
+        request, schema = self.request, self.model.schema
+        if unknown := [name for name in request.total_by or () if name not in schema.factors]:
+            raise InputError(f"total_by: {unknown[0]!r} is not among {list(schema.factors)}.")
+        steps = self._origin + 1 + np.arange(request.horizon)
+        labels = {"target": schema.target, "time": schema.calendar.labels(steps)}
+        skipped, notes, forecasts = self._unfitted(), list[str](), []
+        totals: dict[Key, Floats] = {}
+        for key, traits, paths in self._paths(skipped, notes):
+            named = {"series": schema.key_record(key), "new_member": key in self._new}
+            forecasts.append(SeriesForecast.of(paths, request, **named, **labels))
+            if request.total_by is not None:
+                group = tuple(traits.factors.get(name, "") for name in request.total_by)
+                totals[group] = totals.get(group, 0) + paths
+        summed = []
+        for group, paths in totals.items():
+            record = {
+                name: int(level) if name in schema.integer_keys and level.isdecimal() else level
+                for name, level in zip(request.total_by or (), group, strict=True)
+            }
+            summed.append(SeriesForecast.of(paths, request, series=record, **labels))
+        answer = Answer.model_construct(
+            origin=schema.calendar.labels([self._origin])[0],
+            time_column=schema.time,
+            skipped=skipped,
+            notes=notes,
+            forecasts=forecasts,
+            totals=summed,
+        )
+        return Forecast(answer, schema.calendar.times(steps))
+
+    def _paths(
+        self, skipped: list[Skipped], notes: list[str]
+    ) -> Iterator[tuple[Key, Traits, Floats]]:
+        model, request, origin = self.model, self.request, self._origin
+        calendar, population = model.schema.calendar, model.population
+        future = self._rows(request.future, "future")
+        baseline = None if request.baseline is None else self._rows(request.baseline, "baseline")
+        coupled = population and shocks.coupling(
+            model.spec, population.summary.groups, population.shares, request.horizon
+        )
+        long_ago = min(max(calendar.period("year") or 52, 3), MAX_HORIZON)
+        for key in self._asked():
+            record, history = model.schema.key_record(key), self._history.get(key)
+            entry = None if key in self._new else model.roster[model.positions[key]]
+            ends = [*([entry.end] if entry else []), *([history.steps[-1]] if history else [])]
+            if origin - (end := max(ends, default=origin)) > long_ago:
+                skipped.append(Skipped(series=record, reason=f"ended {listed(calendar, [end])}"))
+                continue
+            traits = entry.traits if entry else self._new[key]
+            with naming(record):
+                outlook = (
+                    model.members[model.positions[key]].outlook(history)
+                    if entry
+                    else self._newcomer(key)
+                )
+                ahead = origin, request.horizon, coupled(key, traits) if coupled else None
+                paths, remarks = outlook.paths(future.get(key), *ahead)
+                if baseline is not None:
+                    with naming({"in": "baseline"}):
+                        paths = paths - outlook.paths(baseline.get(key), *ahead)[0]
+            if entry and not entry.passed:
+                remarks = [*remarks, "The fit did not pass the gate; see the diagnostics."]
+            notes += [about(record, remark) for remark in remarks]
+            yield key, traits, paths
+
+    def _newcomer(self, key: Key) -> Outlook | CountOutlook:
+        model, traits = self.model, self._new[key]
+        series = newcomers.first_rows(
+            model.spec, model.schema, key, self._history.get(key), self._origin
+        )
+        siblings = newcomers.nearest(traits, model.roster)
+        rates = [entry.rate for entry in siblings if entry.rate is not None]
+        if 2 * len(rates) > len(siblings) and len(model.roster) > 1:
+            return CountOutlook.checked(model.spec, series, np.resize(rates, 2 * DRAWS))
+        if model.population is None:
+            raise InputError("new_members needs a model that has learned from several series.")
+        alike = newcomers.nearest(traits, [entry for entry in model.roster if entry.rate is None])
+        return newcomers.outlook(model.spec, model.schema, model.population, series, traits, alike)
+
+    @cached_property
+    def _new(self) -> dict[Key, Traits]:
+        return self.model.new_members(self.request.new_members)
+
+    @cached_property
+    def _history(self) -> dict[Key, Rows]:
+        return self._rows(self.request.history, "history")
+
+    @cached_property
+    def _origin(self) -> int:
+        origin = max([self.model.end, *(int(rows.steps[-1]) for rows in self._history.values())])
+        first = min(
+            [origin, *(int(rows.steps[0]) for k, rows in self._history.items() if k in self._new)]
+        )
+        for step, far in ((origin, origin - self.model.end), (first, origin - first)):
+            if far > MAX_HORIZON:
+                raise InputError(
+                    f"history reaches {listed(self.model.schema.calendar, [step])}, over "
+                    f"{MAX_HORIZON} periods from the fitted data's end. Check its times, or refit."
+                )
+        return origin
+
+    def _asked(self) -> list[Key]:
+        request = self.request
+        if request.series is None and not request.new_members:
+            return list(self.model.positions)
+        return [*self.model.keys(request.series or []), *self._new]
+
+    def _unfitted(self) -> list[Skipped]:
+        if self.request.series is not None or self.request.new_members:
+            return []
+        failed = (m for m in self.model.diagnostics.members if m.method == "none")
+        return [Skipped(series=member.series, reason=member.reasons[0]) for member in failed]
+
+    def _rows(self, records: list[dict[str, object]], field: str) -> dict[Key, Rows]:
+        rows = self.model.schema.rows(records, field)  # type: ignore[arg-type]
+        for key in rows:
+            if key not in self.model.positions and key not in self._new:
+                raise InputError(
+                    f"{field} has rows of an unknown series, {self.model.nearest(key)} "
+                    "A new series is declared in new_members."
+                )
+        return rows

@@ -1,0 +1,123 @@
+"""The model for mostly-zero counts: a negative binomial around a discounted mean.
+
+    y[t] ~ NegativeBinomial(mean m[t], dispersion k),    m[t] = Σ δ^age y / Σ δ^age
+
+A start worth one observation at the series' overall mean keeps m off zero. The discount δ and the
+dispersion k lie on a grid, where their posterior is exact, so nothing needs a sampler.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from posterity_models.arrays import Floats, Ints
+from posterity_models.errors import InputError
+from posterity_models.kernels import kernel
+from posterity_models.regression import inputs
+from posterity_models.regression.outlook import DRAWS, seed_for
+from posterity_models.spec import Spec
+from posterity_models.spec.model import ModelSpec
+from posterity_models.tables import Rows, Schema, Series
+from posterity_models.timeline import last_step
+
+DISCOUNTS = np.array([0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.995])
+DISPERSIONS = np.geomspace(0.02, 50, 18)
+_RECENT = 400  # Observations that weigh the grid.
+_ANCHOR = 0.002  # The overall mean's lasting weight, in observations.
+
+
+def chosen(spec: ModelSpec, series: Series) -> bool:
+    """`auto` takes it for counts that are mostly zero, unless the spec asks for what it lacks."""
+    values = series.target[~np.isnan(series.target)]
+    if spec.counts == "never":
+        return False
+    if spec.counts == "always":
+        _check(series)
+        return True
+    named = spec.regressors or spec.lags or spec.holidays
+    plain = not named and spec.trend == spec.transform == spec.seasons == "auto"
+    return bool(
+        plain and spec.floor in ("auto", 0) and _whole(values) and (values == 0).mean() > 0.5
+    )
+
+
+def _whole(values: Floats) -> bool:
+    return bool(((values >= 0) & (values < 1e12) & (values == np.round(values))).all())
+
+
+def _check(series: Series) -> None:
+    if not _whole(series.target[~np.isnan(series.target)]):
+        raise InputError(
+            "The count model needs whole numbers from 0 up. Set model.counts to never."
+        )
+
+
+@kernel
+def _discounted(values: Floats, discounts: Floats) -> Floats:
+    sums = np.zeros((len(discounts), len(values) + 1))
+    for row in range(len(discounts)):
+        for t in range(len(values)):
+            sums[row, t + 1] = discounts[row] * sums[row, t] + values[t]
+    return sums
+
+
+@dataclass(frozen=True)
+class CountOutlook:
+    spec: Spec
+    series: Series
+    overall: Floats
+    """The mean before any observation: one, or one for each path."""
+
+    @classmethod
+    def checked(cls, spec: Spec, series: Series, overall: Floats) -> Self:
+        _check(series)
+        return cls(spec, series, overall)
+
+    def _filtered(self) -> tuple[Floats, Floats, Floats]:
+        """By discount: the weighted sum and the weight before each observation and after all."""
+        values = self.series.target[~np.isnan(self.series.target)]
+        sums = _discounted(values, DISCOUNTS)
+        start = DISCOUNTS[:, None] ** np.arange(len(values) + 1)
+        return sums, (1 - start) / (1 - DISCOUNTS[:, None]), start + _ANCHOR
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+        """From the posterior: positions in `DISCOUNTS` and in `DISPERSIONS`."""
+        sums, weights, start = (array[:, :-1][:, -_RECENT:] for array in self._filtered())
+        y = self.series.target[~np.isnan(self.series.target)][-_RECENT:]
+        mean = ((sums + start * self.overall.mean()) / (weights + start))[:, None]
+        k = DISPERSIONS[:, None]
+        terms = (
+            gammaln(y + k) - gammaln(k) + k * np.log(k / (k + mean)) + xlogy(y, mean / (k + mean))
+        )
+        log = np.maximum(terms, -1e6).sum(axis=2) - 0.5 * (np.log(DISPERSIONS) / 2) ** 2
+        posterior = np.exp(log - log.max()).ravel()
+        return np.divmod(rng.choice(log.size, count, p=posterior / posterior.sum()), len(k))
+
+    def paths(
+        self, future: Rows | None, origin: int, horizon: int, shocks: Floats | None = None
+    ) -> tuple[Floats, list[str]]:
+        rng = np.random.default_rng(seed_for(self.spec, self.series.key))
+        row, column = self.draw(2 * DRAWS, rng)
+        total, weight, start = (array[row, -1] for array in self._filtered())
+        total, weight = total + start * self.overall, weight + start
+        discount, k = DISCOUNTS[row], DISPERSIONS[column]
+        paths = np.empty((origin + horizon - last_step(self.series), 2 * DRAWS))
+        for step in paths:
+            step[:] = rng.poisson(np.minimum(rng.gamma(k, total / weight / k), 1e15))
+            total, weight = discount * total + step, discount * weight + 1
+        return paths[-horizon:], []
+
+
+@dataclass(frozen=True, eq=False)
+class CountMember:
+    spec: Spec
+    schema: Schema
+    series: Series
+
+    def outlook(self, history: Rows | None) -> CountOutlook:
+        series = self.series
+        if history is not None:
+            series = inputs.with_history(self.spec, self.schema, series, history)
+        return CountOutlook.checked(self.spec, series, np.array(np.nanmean(series.target)))

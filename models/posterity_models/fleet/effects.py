@@ -1,0 +1,116 @@
+"""What each group and attribute does to a member."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from posterity_models.arrays import Floats
+from posterity_models.errors import InputError
+from posterity_models.fleet.groups import Level
+from posterity_models.fleet.population import Population
+from posterity_models.forecast import label
+from posterity_models.request import EffectsRequest
+from posterity_models.spec import Spec
+from posterity_models.tables import Schema, Traits
+
+
+class Effect(BaseModel):
+    factor: str
+    level: str | int | None
+    """None for an attribute, whose effect is per unit."""
+    term: str
+    scale: str
+    new: bool
+    mean: float
+    quantiles: dict[str, float]
+
+
+class Effects(BaseModel):
+    effects: list[Effect]
+
+    def frame(self) -> pd.DataFrame:
+        rows = [e.model_dump(exclude={"quantiles"}) | e.quantiles for e in self.effects]
+        return pd.DataFrame(rows)
+
+
+def summarise(
+    spec: Spec,
+    schema: Schema,
+    population: Population,
+    members: Sequence[Traits] | None,
+    request: EffectsRequest,
+) -> Effects:
+    """For the levels of `members`, or with None for all that the fit saw."""
+    features = population.summary.features
+    terms = features.names if request.terms is None else request.terms
+    if unknown := [term for term in terms if term not in features.names]:
+        raise InputError(
+            f"terms: {unknown[0]!r} is not pooled. Choose from {list(features.names)}."
+        )
+    additive = not features.link.multiplies
+    effects = []
+    for factor, level, new, draws in _draws(spec, schema, population, members, request):
+        for term in terms:
+            plain = term == "volatility" or term.startswith("lag ")
+            values = draws[features.names.index(term)] * (1 if plain else features.link.unit)
+            scale = "additive" if additive else "log"
+            quantiles = np.quantile(values, request.quantiles).tolist()
+            effects.append(
+                Effect(
+                    factor=factor,
+                    level=level,
+                    term=term,
+                    scale=("log" if term == "volatility" else "coefficient") if plain else scale,
+                    new=new,
+                    mean=values.mean(),
+                    quantiles=dict(zip(map(label, request.quantiles), quantiles, strict=True)),
+                )
+            )
+    return Effects(effects=effects)
+
+
+def _draws(
+    spec: Spec,
+    schema: Schema,
+    population: Population,
+    members: Sequence[Traits] | None,
+    request: EffectsRequest,
+) -> Iterator[tuple[str, str | int | None, bool, Floats]]:
+    """Each factor, level, whether it is new, and its (feature, draw)."""
+    summary = population.summary
+    versus = schema.traits(request.versus, "versus") if request.versus else Traits()
+
+    def whole(draws: Floats) -> Floats:
+        """Volatility follows the size too."""
+        draws = draws.astype(float)
+        draws[1] += summary.size_slope * draws[0]
+        return draws
+
+    compared = [term for term in summary.groups.terms if "" not in term.level(versus)]
+    if request.versus and not compared:
+        names = [term.name for term in summary.groups.terms]
+        raise InputError(f"versus names no level of the model's groups, {names}.")
+    for n, term in enumerate(summary.groups.terms):
+        if request.versus and term not in compared:
+            continue
+        levels: Sequence[Level] = term.levels
+        if members is not None:
+            levels = [level for level in dict.fromkeys(map(term.level, members)) if "" not in level]
+        if request.versus:
+            other = term.level(versus)
+            if other not in term.positions and other not in levels:
+                raise InputError(f"versus: {term.name} has no level {':'.join(other)!r}.")
+            origin = population.effect(spec, n, other)
+        else:
+            first = population.first_row(n)
+            observed = population.explained.effects[:, first : first + len(term.levels)]
+            origin = observed.mean(axis=1) * (request.relative_to == "observed")
+        for level in levels:
+            name = ":".join(level)
+            number = term.name in schema.integer_keys and name.removeprefix("-").isdecimal()
+            draws = whole(population.effect(spec, n, level) - origin)
+            yield term.name, int(name) if number else name, level not in term.positions, draws
+    for n, attribute in enumerate(() if request.versus else summary.groups.attributes):
+        yield attribute.name, None, False, whole(population.explained.slopes[:, n] / attribute.sd)

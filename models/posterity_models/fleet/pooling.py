@@ -1,0 +1,190 @@
+"""Fit a fleet: survey its members, explain them by their groups, then fit each under the rest."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import batched
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from scipy.special import logit
+from threadpoolctl import threadpool_limits
+
+from posterity_models.arrays import Floats, Ints
+from posterity_models.diagnostics import Convergence, MemberDiagnostics, worst_of
+from posterity_models.fleet import hierarchy, shocks, variances
+from posterity_models.fleet.features import Features, Link
+from posterity_models.fleet.groups import Groups
+from posterity_models.fleet.importance import Normal
+from posterity_models.fleet.members import Fitter, Task, fit_member, informed
+from posterity_models.fleet.population import Explained, Population, Summary
+from posterity_models.fleet.survey import RECENT, Survey, survey
+from posterity_models.regression import priors
+from posterity_models.regression.design import Design, System
+from posterity_models.regression.member import Member
+from posterity_models.regression.outlook import seed_for
+from posterity_models.spec import Spec
+from posterity_models.spread import Spread, each_alone
+from posterity_models.tables import Schema, Series, Traits
+from posterity_models.timeline import last_step
+
+_LEARNERS, _LESSONS = 150, 2  # The population of variances: members sampled, and rounds.
+_CHUNK = 40
+
+
+@dataclass(frozen=True)
+class Pooled:
+    members: list[tuple[Member, MemberDiagnostics] | str]
+    """For one that could not be fitted, why."""
+    surveys: list[Survey | str]
+    population: Population | None
+    convergence: Convergence | None
+
+
+@dataclass(frozen=True)
+class Pooling:
+    spec: Spec
+    schema: Schema
+    design: Design
+    spread: Spread
+    report: Callable[[str, float], None]
+
+    def fit(self, fleet: Sequence[Series], traits: Sequence[Traits]) -> Pooled:
+        spec, calendar = self.spec, self.schema.calendar
+        system = System(self.design, calendar)
+        work = partial(survey, spec.model, calendar, like=self.design)
+        surveys: list[Survey | str] = list(self._each(work, fleet, "Surveying members", 0, 0.2))
+        found = {n: s for n, s in enumerate(surveys) if isinstance(s, Survey)}
+        sharing = {n: s for n, s in found.items() if not s.exact}
+        settled = {n: s.settled for n, s in found.items()}
+        prior, known = _prior(spec, system), variances.names(system)
+        alone = together = Fitter(spec, self.schema, known, prior)
+
+        population, convergence = None, None
+        if len(sharing) > 1:
+            members, about = list(sharing.values()), [traits[n] for n in sharing]
+            groups, _ = Groups.of(spec.model, self.schema, about)
+            features = Features.of(system, _link(self.design, members))
+            systems = [System(member.settled.design, calendar) for member in members]
+            measured = np.array(
+                [m.measurements(features.link, s) for m, s in zip(members, systems, strict=True)]
+            )
+            summary = Summary(
+                design=self.design,
+                groups=groups,
+                features=features,
+                size_slope=_size_slope(measured),
+            )
+            measured[:, 1, 0] -= summary.size_slope * measured[:, 0, 0]
+            explained, others, convergence = self._explain(summary, measured, about)
+            for m, n in enumerate(sharing):
+                settled[n] = informed(members[m], features, systems[m], measured[m], others[m])
+            together = self._learn(alone, [Task(fleet[n], settled[n]) for n in sharing])
+            shares = _shares(members, [fleet[n] for n in sharing], features, groups.codes(about))
+            population = Population(summary, explained, together.population, shares)
+
+        tasks = [(together if n in sharing else alone, Task(fleet[n], settled[n])) for n in found]
+        fitted = dict(
+            zip(found, self._each(fit_member, tasks, "Fitting members", 0.5, 1), strict=True)
+        )
+        results = [fitted.get(n, outcome) for n, outcome in enumerate(surveys)]
+        return Pooled(results, surveys, population, convergence)
+
+    def _explain(
+        self, summary: Summary, measured: Floats, traits: Sequence[Traits]
+    ) -> tuple[Explained, Floats, Convergence]:
+        """The hierarchy of every feature, and what it says of each member without its own data."""
+        groups, names = summary.groups, summary.features.names
+        codes, numbers = groups.codes(traits), np.nan_to_num(groups.numbers(traits))
+        levels = tuple(len(term.levels) for term in groups.terms)
+        rows = codes + np.cumsum([0, *levels])[:-1, None]
+        stacked, verdicts, others = [], [], np.empty((*measured.shape[:2], 3))
+        for f, name in enumerate(names):
+            values, errors = measured[:, f].T
+            explained, attempts = hierarchy.explain(
+                *(values, errors, codes, levels, numbers, self.spec.sampler),
+                np.random.default_rng([*seed_for(self.spec, (name,)), 7]),
+                lambda _, done, f=f: self.report("Pooling", 0.2 + 0.2 * (f + done) / len(names)),  # type: ignore[misc]
+            )
+            others[:, f] = _without_own(explained, rows, numbers, values, errors)
+            stacked.append(explained)
+            reasons = tuple(f"the population's {name}: {why}" for why in attempts[-1].reasons)
+            verdicts.append(attempts[-1].model_copy(update={"reasons": reasons}))
+        arrays = (np.array(parts, np.float32) for parts in zip(*stacked, strict=True))
+        return Explained._make(arrays), others, worst_of(verdicts)
+
+    def _learn(self, fitter: Fitter, tasks: list[Task]) -> Fitter:
+        prior, count = fitter.population, min(len(tasks), _LEARNERS)
+        learners = [tasks[n * len(tasks) // count] for n in range(count)]
+        for lesson in range(_LESSONS):
+            span = 0.4 + 0.1 * np.array([lesson, lesson + 1]) / _LESSONS
+            points = self._each(fitter.points, learners, "Learning variances", *span)
+            samples = np.array([sample for sample in points if not isinstance(sample, str)])
+            fitter = replace(fitter, population=variances.learn(samples, fitter.population, prior))
+        return fitter
+
+    def _each(
+        self, work: Callable[[Any], Any], items: Sequence[Any], stage: str, start: float, end: float
+    ) -> Iterator[Any]:
+        chunks = list(batched(items, min(_CHUNK, -(-len(items) // 4) or 1)))
+        self.report(stage, start)
+        with threadpool_limits(1):
+            for done, results in enumerate(self.spread(partial(each_alone, work), chunks), 1):
+                self.report(stage, start + (end - start) * done / len(chunks))
+                yield from results
+
+
+def _prior(spec: Spec, system: System) -> Normal:
+    """The normal that has the R² prior's moments."""
+    with pm.Model():
+        drawn = priors.hyperparameters(priors.Structure.of(system, spec.model.prior), 1e-3)
+    log_variance, persistence = pm.draw(list(drawn), 2_000, random_seed=0, mode="FAST_COMPILE")
+    points = np.hstack([log_variance.clip(-40), logit(persistence / variances.ceilings(system))])
+    return Normal.matching(points, np.full(len(points), 1 / len(points)))
+
+
+def _link(design: Design, members: Sequence[Survey]) -> Link:
+    positive = np.mean([member.level > 3 * member.settled.design.scale.unit for member in members])
+    if design.scale.transform != "none" or positive >= 0.9:
+        return Link(multiplies=True)
+    return Link(multiplies=False, unit=np.median([m.settled.design.scale.unit for m in members]))
+
+
+def _size_slope(measured: Floats) -> float:
+    """Of volatility on size, shrunk to zero in a small fleet."""
+    size, (volatility, error) = measured[:, 0, 0], measured[:, 1].T
+    weights = 1 / (0.25 + error**2)
+    size = size - np.average(size, weights=weights)
+    return float((weights * size) @ volatility / (weights @ size**2 + 40))
+
+
+def _without_own(
+    explained: Explained, rows: Ints, numbers: Floats, values: Floats, errors: Floats
+) -> Floats:
+    """Take each member's own measurement back out, so that its data count once: (member, 3)."""
+    chunks = np.array_split(np.arange(len(values)), -(-len(values) // 500))
+    draws = (explained.predicted(rows[:, at], numbers[at]) for at in chunks)
+    mean, variance = np.hstack([(chunk.mean(axis=1), chunk.var(axis=1)) for chunk in draws])
+    own = np.mean(explained.own**2)
+    information = np.minimum(1 / (own + errors**2), 0.95 / variance)
+    variance = 1 / (1 / variance - information)
+    mean += variance * information * (mean - values)
+    return np.column_stack([mean, variance, np.full(len(values), own)])
+
+
+def _shares(
+    members: Sequence[Survey], fleet: Sequence[Series], features: Features, codes: Ints
+) -> Floats:
+    end, aligned = max(map(last_step, fleet)), np.zeros((2, len(fleet), RECENT))
+    for m, (member, series) in enumerate(zip(members, fleet, strict=True)):
+        stop = RECENT - (end - last_step(series))
+        if (count := min(stop, member.shocks.shape[1])) > 0:
+            aligned[:, m, stop - count : stop] = member.shocks[:, -count:]
+    scales = [member.settled.design.scale for member in members]
+    levels = [
+        (m.level - s.center) / s.unit + np.array([0, 1])
+        for m, s in zip(members, scales, strict=True)
+    ]
+    sds = [np.ptp(scale.restore(level)) for scale, level in zip(scales, levels, strict=True)]
+    return shocks.correlations(aligned, np.array(sds), codes)

@@ -1,0 +1,42 @@
+"""NUTS for a member whose importance weights are not reliable, under the same normal prior."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from posterity_models.arrays import Floats
+from posterity_models.diagnostics import Attempt
+from posterity_models.fleet import variances
+from posterity_models.fleet.importance import Normal
+from posterity_models.kernels.system import Rows
+from posterity_models.regression.design import System
+from posterity_models.regression.estimation import kernel_data
+from posterity_models.regression.outlook import DRAWS
+from posterity_models.sampling import nuts
+from posterity_models.sampling.likelihood import Likelihood
+from posterity_models.spec import Spec
+
+_compiled: dict[tuple[int, int, bool], Any] = {}
+
+
+def sample(
+    spec: Spec, system: System, rows: Rows, prior: Normal, rng: np.random.Generator
+) -> tuple[Floats, list[Attempt]]:
+    factor = np.linalg.cholesky(prior.covariance)
+    data = {"center": prior.mean, "factor": factor, "ceilings": variances.ceilings(system)}
+    data |= kernel_data(system, rows)
+    parts, size = len(system.parts), len(prior.mean)
+    if (structure := (parts, size, system.static)) not in _compiled:
+        with pm.Model() as model:
+            center, root, ceilings, least, *arrays = (pm.Data(*item) for item in data.items())
+            point = center + (root * pm.Normal("z", shape=size)).sum(axis=1)
+            noise = pt.logaddexp(point[:1], 2 * pt.log(least))
+            at = pt.concatenate([noise, point[1:parts]]), ceilings * pt.sigmoid(point[parts:])
+            pm.Potential("data", Likelihood(system.static)(*at, *arrays)[0])
+        _compiled[structure] = nuts.compile_model(model)
+    compiled, seed = _compiled[structure].with_data(**data), int(rng.integers(2**32))
+    draws, attempts = nuts.sample(compiled, spec.sampler, seed, ["z"], lambda *_: None)
+    z = np.concatenate(draws["z"])
+    return prior.mean + z[np.arange(DRAWS) * len(z) // DRAWS] @ factor.T, attempts

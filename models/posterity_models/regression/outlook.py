@@ -1,0 +1,106 @@
+"""The one way to forecast: from draws of the parameters and the last state, simulate forward.
+
+A fitted series, fresh history and a new member differ only in where the draws come from.
+"""
+
+import zlib
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from posterity_models.arrays import Floats, Ints
+from posterity_models.components.trend import fading
+from posterity_models.kernels import simulation
+from posterity_models.kernels.system import transitions
+from posterity_models.regression import inputs
+from posterity_models.regression.design import Quirks, System
+from posterity_models.spec import Spec
+from posterity_models.tables import Rows, Schema, Series
+from posterity_models.timeline import interpolated
+
+DRAWS = 1_000  # Each gives two paths.
+SHOCKS = ("noise", "level", "slope", "ar")  # Those that members can share.
+_POOLED_MEMORY = 24  # A pooled drift rests on at least so many periods, however short the series.
+
+
+class Draws(NamedTuple):
+    """Each (chain, draw, ...) or (draw, ...), in the kernels' units."""
+
+    sigma: Floats
+    r2: Floats
+    log_variance: Floats
+    persistence: Floats
+    state: Floats  # of the period after the last row that was used
+
+    def at(self, positions: Ints) -> "Draws":
+        return Draws(*(array[positions] for array in self))
+
+
+def seed_for(spec: Spec, name: tuple[str, ...]) -> list[int]:
+    """The randomness of a series or a level depends on no other."""
+    return [spec.sampler.seed, zlib.crc32(repr(name).encode())]
+
+
+@dataclass(frozen=True)
+class Outlook:
+    spec: Spec
+    schema: Schema
+    system: System
+    series: Series
+    quirks: Quirks
+    anchor: int
+    """The last period that informs the draws."""
+    draws: Draws
+    floor: float | None
+    notes: list[str]
+    aligned: bool = False
+    """Draw n goes with draw n of other members, so the order must stay."""
+
+    def paths(
+        self, future: Rows | None, origin: int, horizon: int, shocks: Floats | None = None
+    ) -> tuple[Floats, list[str]]:
+        """Joint paths after `origin`, (time, path) in the user's units, and notes.
+
+        `shocks` ties them to other members' paths. It is (1 + horizon, `SHOCKS`, draw), and its
+        first row ranks the draws by where their level is heading.
+        """
+        system, draws, first = self.system, self.draws, self.anchor + 1 - self.system.lookback
+        ahead, notes = inputs.with_future(
+            system, self.schema, self.series, future, first, origin, horizon
+        )
+        inputs.check_domains(self.spec.model, self.schema, ahead)
+        window = system.window(ahead, self.quirks)
+        loadings = system.loadings(window)[system.lookback :]
+        loadings[:, system.lags > 0] = 1
+        window.target[: system.lookback] = interpolated(window.target[: system.lookback])
+
+        terms, kinds = system.design.trend.terms, np.full(len(system.states), -1)
+        if shocks is not None and terms:
+            kinds[: len(terms)] = [SHOCKS.index(term) if term in SHOCKS else -1 for term in terms]
+            if not self.aligned:
+                ahead_by = [4 if state.slope else 1 for state in system.states[: len(terms)]]
+                heading = draws.state[:, : len(terms)] @ ahead_by
+                draws = draws.at(heading.argsort()[shocks[0, 1].argsort().argsort()])
+        phi, q, _ = transitions(system.dynamics, draws.log_variance, draws.persistence)
+        sds = np.sqrt(q), np.exp(draws.log_variance[:, 0] / 2)
+        state, phi, innovation_sd, noise_sd = (_twice(a) for a in (draws.state.T, phi, *sds))
+        if "drift" in terms:
+            least = _POOLED_MEMORY if system.design.pooled else 4
+            seen = max(self.anchor - self.series.start + 1, least)
+            phi[terms.index("drift")] = fading(seen, 2 * DRAWS)
+        paths = simulation.simulate(
+            *(state, phi, innovation_sd, noise_sd, system.dynamics.slopes),
+            *(loadings, system.lags, window.target),
+            np.random.default_rng(seed_for(self.spec, self.series.key)),
+            np.empty((0, 0, 0)) if shocks is None else shocks[1:],
+            kinds,
+        )
+        paths = system.design.scale.restore(paths[-horizon:])
+        if self.floor is not None:
+            np.maximum(paths, self.floor, out=paths)
+        return paths, self.notes + notes
+
+
+def _twice(array: Floats) -> Floats:
+    return np.ascontiguousarray(np.concatenate([array, array], axis=-1))

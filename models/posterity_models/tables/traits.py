@@ -92,7 +92,7 @@ def _join(members: pd.DataFrame, keys: Sequence[Key], schema: Schema) -> tuple[p
             f"{listed(map('/'.join, dict.fromkeys(wanted)), 3)}. Spell the keys alike."
         )
     picked, owners = np.array(pairs).T
-    return members.iloc[picked], owners
+    return members.take(picked), owners
 
 
 def _constant(column: Column, owners: Ints, numeric: bool, data: DataSpec) -> Values:

@@ -10,11 +10,12 @@ import pandas as pd
 
 from posterity_jobs.records import Definition
 from posterity_jobs.registry import Registry
-from posterity_jobs.sources import locate, permit, read_file, with_source
+from posterity_jobs.sources import File, locate, located, permit, read_file, without
 from posterity_models import InputError, NotFoundError, Spec
 from posterity_models.description import Description
 from posterity_models.fitting import check
-from posterity_models.tables import read_table
+from posterity_models.tables import read_members, read_table
+from posterity_models.tables.traits import AbsentTraitError
 
 _editing = Lock()  # An edit reads a definition and writes it back.
 
@@ -25,56 +26,94 @@ class Catalog:
     allowed: Sequence[Path] = ()
 
     def put_spec(self, spec: Spec, *, trusted: bool = False, drop_data: bool = False) -> None:
-        """Store a spec. Unless it names a source, it keeps the model's uploaded table."""
+        """Store a spec. It keeps the model's uploads, except where it names a file."""
         with _editing:
-            if spec.data.source is not None:
-                spec = with_source(spec, self._path(spec.data.source, trusted))
-                definition = Definition(spec=spec, trusted=trusted)
-                check(spec, self.table(definition))
-            else:
-                definition = Definition(spec=spec, upload=None if drop_data else self._upload(spec))
-                if definition.upload:
-                    self._check_against_upload(definition)
+            spec = located(spec, lambda path, file: self._path(path, file, trusted))
+            earlier = Definition(spec=spec) if drop_data else self._stored(spec)
+            definition = Definition(
+                spec=spec,
+                upload=earlier.upload if spec.data.source is None else None,
+                members_upload=earlier.members_upload if spec.data.members is None else None,
+                trusted=trusted,
+            )
+            self._check(definition)
             self.registry.define(definition)
 
     def put_table(self, name: str, content: bytes) -> Description:
         """Make `content` the model's table, in place of an earlier upload or a source."""
         with _editing:
-            spec = with_source(self.registry.definition(name).spec, None)
-            description = check(spec, read_table(content, spec.data))
-            upload = self.registry.store.keep("upload", name, content)
-            self.registry.define(Definition(spec=spec, upload=upload))
+            definition = self.registry.definition(name)
+            spec = without(definition.spec, "source")
+            frame = read_table(content, spec.data, spec.model.factors)
+            description = _check_upload(spec, frame, self.members(definition))
+            self._define_upload(definition, spec, "upload", content)
+            return description
+
+    def put_members(self, name: str, content: bytes) -> Description | None:
+        """The same for the members table. Until the model has a table, it is only read."""
+        with _editing:
+            definition = self.registry.definition(name)
+            spec = without(definition.spec, "members")
+            members, description = read_members(content, spec), None
+            if definition.has_table:
+                description = check(spec, self.table(definition), members)
+            self._define_upload(definition, spec, "members_upload", content)
             return description
 
     def fittable(self, name: str) -> Definition:
         definition = self.registry.definition(name)
-        if definition.spec.data.source is None and definition.upload is None:
+        if not definition.has_table:
             raise InputError(
                 f"The model {name!r} has no data. Upload a table with PUT /v1/models/{name}/data."
             )
         return definition
 
     def table(self, definition: Definition) -> pd.DataFrame:
-        data = definition.spec.data
-        if data.source is None:
-            content = self.registry.store.read(str(definition.upload), "upload")
-        else:
-            content = read_file(self._path(data.source, definition.trusted), "data.source")
-        return read_table(content, data)
+        spec = definition.spec
+        content = self._content(definition, "source", definition.upload)
+        return read_table(content or b"", spec.data, spec.model.factors)
 
-    def _path(self, source: str, trusted: bool) -> Path:
-        return locate(source, Path()) if trusted else permit(source, self.allowed)
+    def members(self, definition: Definition) -> pd.DataFrame | None:
+        content = self._content(definition, "members", definition.members_upload)
+        return None if content is None else read_members(content, definition.spec)
 
-    def _upload(self, spec: Spec) -> str | None:
+    def _content(self, definition: Definition, file: File, upload: str | None) -> bytes | None:
+        if (path := getattr(definition.spec.data, file)) is not None:
+            return read_file(self._path(path, file, definition.trusted), f"data.{file}")
+        return None if upload is None else self.registry.store.read(upload, "upload")
+
+    def _path(self, path: str, file: File, trusted: bool) -> Path:
+        return locate(path, file, Path()) if trusted else permit(path, file, self.allowed)
+
+    def _stored(self, spec: Spec) -> Definition:
         with suppress(NotFoundError):
-            return self.registry.definition(spec.name).upload
-        return None
+            return self.registry.definition(spec.name)
+        return Definition(spec=spec)
 
-    def _check_against_upload(self, definition: Definition) -> None:
+    def _define_upload(self, earlier: Definition, spec: Spec, field: str, content: bytes) -> None:
+        upload = self.registry.store.keep("upload", spec.name, content)
+        self.registry.define(earlier.model_copy(update={"spec": spec, field: upload}))
+
+    def _check(self, definition: Definition) -> None:
         try:
-            check(definition.spec, self.table(definition))
+            members = self.members(definition)
+            if definition.has_table:
+                check(definition.spec, self.table(definition), members)
         except InputError as error:
+            if not (definition.upload or definition.members_upload):
+                raise
             raise InputError(
                 f"{error} (If the spec is meant for a new table, send it with ?drop_data=true, "
                 "then upload that table.)"
             ) from None
+
+
+def _check_upload(spec: Spec, frame: pd.DataFrame, members: pd.DataFrame | None) -> Description:
+    """A table may be uploaded before the members table that holds its traits."""
+    try:
+        return check(spec, frame, members)
+    except AbsentTraitError as error:
+        plain = spec.model.model_copy(update={"groups": None, "attributes": ()})
+        described = check(spec.model_copy(update={"model": plain}), frame)
+        note = f"A refit would fail for now. {error}"
+        return described.model_copy(update={"notes": (*described.notes, note)})

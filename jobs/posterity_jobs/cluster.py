@@ -12,6 +12,7 @@ import ray
 from ray._private.node import Node
 
 NAMESPACE = "posterity"
+CPUS_PER_FIT = 2
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 

@@ -11,7 +11,7 @@ import ray
 
 from posterity_jobs import task
 from posterity_jobs.catalog import Catalog
-from posterity_jobs.cluster import NAMESPACE, cpus_up_to
+from posterity_jobs.cluster import CPUS_PER_FIT, NAMESPACE, cpus_up_to
 from posterity_jobs.history import History
 from posterity_jobs.records import Definition, Outcome, Refit
 from posterity_jobs.registry import Registry
@@ -19,7 +19,6 @@ from posterity_models import InputError
 from posterity_models.progress import Progress
 
 ACTOR = "coordinator"
-CPUS_PER_FIT = 2
 
 log = logging.getLogger(__name__)
 _refit = ray.remote(max_retries=0)(task.refit)

@@ -10,6 +10,8 @@ from ray import cloudpickle
 from ray.exceptions import RayTaskError
 from threadpoolctl import threadpool_limits
 
+_dumps: Callable[[object], bytes] = cloudpickle.dumps
+
 
 def spread[T, R](function: Callable[[T], R], chunks: Sequence[T]) -> Iterator[R]:
     """Like `map`, with a Ray task for each chunk.
@@ -19,14 +21,14 @@ def spread[T, R](function: Callable[[T], R], chunks: Sequence[T]) -> Iterator[R]
     if len(chunks) < 2:  # The caller holds a CPU already, and is warm.
         yield from map(function, chunks)
         return
-    shared, waiting = ray.put(cloudpickle.dumps(function)), enumerate(chunks)
+    shared, waiting = ray.put(_dumps(function)), enumerate(chunks)
     running: dict[Any, int] = {}
     finished: dict[int, R] = {}
     try:
         for turn in range(len(chunks)):
             while turn not in finished:
                 for at, chunk in islice(waiting, max(_width() - len(running), 0)):
-                    running[_run.remote(shared, cloudpickle.dumps(chunk))] = at
+                    running[_run.remote(shared, _dumps(chunk))] = at
                 (done,), _ = ray.wait(list(running))
                 finished[running.pop(done)] = pickle.loads(ray.get(done))
             yield finished.pop(turn)
@@ -39,7 +41,7 @@ def spread[T, R](function: Callable[[T], R], chunks: Sequence[T]) -> Iterator[R]
 
 def _width() -> int:
     """Few results lie in the object store, and the task that waits lets an autoscaler grow."""
-    return int(ray.cluster_resources().get("CPU", 0)) + 1  # type: ignore[no-untyped-call]
+    return int(ray.cluster_resources().get("CPU", 0)) + 1
 
 
 @ray.remote(num_cpus=1)

@@ -25,7 +25,7 @@ class History:
     def close(self, refit_id: str, outcome: Outcome) -> None:
         client = self.store.client
         client.set_tag(refit_id, VERSION, outcome.version or "")
-        client.set_tag(refit_id, REASONS, "\n".join(outcome.reasons)[:MAX_TAG_LENGTH])
+        client.set_tag(refit_id, REASONS, _tag(outcome.reasons))
         client.set_tag(refit_id, STATUS, outcome.status)
         client.set_terminated(refit_id, RUN_STATUS.get(outcome.status, "FINISHED"))
 
@@ -39,6 +39,15 @@ class History:
 
     def unfinished(self) -> list[Refit]:
         return [_refit(run) for run in self.store.unfinished_runs("refit")]
+
+
+def _tag(reasons: tuple[str, ...]) -> str:
+    """As many reasons as a tag holds. A version's diagnostics have them all."""
+    text = "\n".join(reasons)
+    if len(text) <= MAX_TAG_LENGTH:
+        return text
+    kept = text[: MAX_TAG_LENGTH - 50].rsplit("\n", 1)[0]
+    return f"{kept}\n… ({len(reasons):,} reasons in all)"
 
 
 def _refit(run: Run) -> Refit:

@@ -21,7 +21,12 @@ class Definition(Value):
 
     spec: Spec
     upload: str | None = Field(None, description="The run that holds the uploaded table.")
-    trusted: bool = Field(False, description="The operator named the source, not an HTTP caller.")
+    members_upload: str | None = Field(None, description="The same for the members table.")
+    trusted: bool = Field(False, description="The operator named the files, not an HTTP caller.")
+
+    @property
+    def has_table(self) -> bool:
+        return self.spec.data.source is not None or self.upload is not None
 
 
 class Outcome(Value):

@@ -47,6 +47,8 @@ class Entry:
 @dataclass(frozen=True)
 class Registry:
     store: Store
+    memory_limit: int = 2**30
+    """Bytes of its members that each loaded model may keep in memory."""
 
     def models(self) -> list[Listing]:
         models = every(lambda page: self.store.client.search_registered_models(page_token=page))
@@ -131,7 +133,7 @@ class Registry:
     def load(self, run_id: str) -> Model:
         try:
             with self.store.download(run_id, f"model/{flavor.DATA}") as folder:
-                return Model.load(folder)
+                return Model.load(folder, self.memory_limit)
         except MlflowException as error:
             if error.error_code == "RESOURCE_DOES_NOT_EXIST":
                 raise DamagedModelError(f"The files of run {run_id} are gone.") from None

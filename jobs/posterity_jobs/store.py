@@ -19,7 +19,7 @@ EXPERIMENT = "posterity"
 KIND = "posterity.kind"
 MODEL = "posterity.model"
 
-type Kind = Literal["definition", "upload", "refit"]
+type Kind = Literal["definition", "upload", "refit", "backtest"]
 
 
 class Store:

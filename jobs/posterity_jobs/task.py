@@ -7,9 +7,10 @@ from pathlib import Path
 
 import posterity_models
 from posterity_jobs.catalog import Catalog
+from posterity_jobs.fanout import spread
 from posterity_jobs.records import Definition, Outcome
 from posterity_jobs.registry import Registry
-from posterity_jobs.sources import with_source
+from posterity_jobs.sources import FILES, without
 from posterity_models import InputError, Spec, fit
 from posterity_models.errors import DamagedModelError
 from posterity_models.progress import Progress, Reporter
@@ -23,11 +24,11 @@ def refit(
     spec, registry = definition.spec, catalog.registry
     report(Progress(stage="Reading the table"))
     try:
-        frame = catalog.table(definition)
-        fingerprint = _fingerprint(spec, read_panel(frame, spec).digest())
+        frame, members = catalog.table(definition), catalog.members(definition)
+        fingerprint = _fingerprint(spec, read_panel(frame, spec, members).digest())
         if not force and (version := _up_to_date(registry, spec.name, fingerprint)):
             return Outcome(status="unchanged", version=version)
-        model = fit(spec, frame, report=report)
+        model = fit(spec, frame, report, members=members, spread=spread)
     except InputError as error:
         return Outcome(status="failed", reasons=(str(error),))
     report(Progress(stage="Storing the version"))
@@ -49,8 +50,8 @@ def _up_to_date(registry: Registry, name: str, fingerprint: str) -> int | None:
 
 
 def _fingerprint(spec: Spec, data_hash: str) -> str:
-    """Where the table came from does not count: its hash stands for it."""
-    parts = (with_source(spec, None).model_dump_json(), data_hash, _code_hash())
+    """Where the tables came from does not count: their hash stands for them."""
+    parts = (without(spec, *FILES).model_dump_json(), data_hash, _code_hash())
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()
 
 

@@ -7,8 +7,9 @@ import httpx
 
 from posterity_jobs.records import Refit, Version
 from posterity_models import ForecastRequest, InputError, NotFoundError, Spec
+from posterity_models.request import EffectsRequest
 from posterity_service.network import is_loopback
-from posterity_service.schemas import Forecast, ModelDetail
+from posterity_service.schemas import Forecast, GroupEffects, ModelDetail
 
 
 class ServiceError(Exception):
@@ -31,6 +32,9 @@ class Client:
 
     def put_table(self, name: str, content: bytes) -> None:
         self._call("PUT", f"{_model(name)}/data", content=content)
+
+    def put_members(self, name: str, content: bytes) -> None:
+        self._call("PUT", f"{_model(name)}/data/members", content=content)
 
     def start_refit(self, name: str, force: bool) -> Refit:
         body = self._call("POST", f"{_model(name)}/refits", json={"force": force})
@@ -55,6 +59,11 @@ class Client:
         fields = request.model_dump(mode="json", exclude_unset=True)
         body = self._call("POST", f"{_model(name)}/forecast", json=fields)
         return Forecast.model_validate_json(body)
+
+    def effects(self, name: str, request: EffectsRequest) -> GroupEffects:
+        fields = request.model_dump(mode="json", exclude_unset=True)
+        body = self._call("POST", f"{_model(name)}/effects", json=fields)
+        return GroupEffects.model_validate_json(body)
 
     def _call(self, method: str, path: str, **options: Any) -> bytes:
         where = self._http.base_url.copy_with(userinfo=b"")

@@ -10,8 +10,9 @@ from posterity_jobs.records import Refit, Version
 from posterity_jobs.registry import Registry
 from posterity_jobs.store import Store
 from posterity_models import ForecastRequest, Spec
+from posterity_models.request import EffectsRequest
 from posterity_service.home import Home
-from posterity_service.schemas import Forecast, ModelDetail
+from posterity_service.schemas import Forecast, GroupEffects, ModelDetail
 from posterity_service.settings import Settings
 from posterity_service.shelf import Shelf
 
@@ -21,8 +22,10 @@ if TYPE_CHECKING:
 
 def open_registry(settings: Settings) -> Registry:
     if settings.tracking_uri:
-        return Registry(Store.at(settings.tracking_uri.get_secret_value()))
-    return Registry(Store.in_folder(Home(settings.home).folder))
+        store = Store.at(settings.tracking_uri.get_secret_value())
+    else:
+        store = Store.in_folder(Home(settings.home).folder)
+    return Registry(store, int(settings.member_memory))
 
 
 @contextmanager
@@ -47,6 +50,9 @@ class LocalReader:
     def forecast(self, name: str, request: ForecastRequest) -> Forecast:
         return Shelf(self.registry).forecast(name, request)
 
+    def effects(self, name: str, request: EffectsRequest) -> GroupEffects:
+        return Shelf(self.registry).effects(name, request)
+
 
 @dataclass(frozen=True)
 class LocalFitter(LocalReader):
@@ -58,6 +64,9 @@ class LocalFitter(LocalReader):
 
     def put_table(self, name: str, content: bytes) -> None:
         self.refits.catalog.put_table(name, content)
+
+    def put_members(self, name: str, content: bytes) -> None:
+        self.refits.catalog.put_members(name, content)
 
     def start_refit(self, name: str, force: bool) -> Refit:
         return self.refits.submit(name, force=force)

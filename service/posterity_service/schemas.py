@@ -7,6 +7,7 @@ from pydantic import Field
 from posterity_jobs.records import Version
 from posterity_models import Spec
 from posterity_models.diagnostics import Diagnostics
+from posterity_models.fleet.effects import Effects
 from posterity_models.forecast import Answer
 from posterity_models.value import Value
 
@@ -21,6 +22,10 @@ class Versioned(Value):
 
 class Forecast(Answer, Versioned):
     """A forecast, and the version that gave it."""
+
+
+class GroupEffects(Effects, Versioned):
+    """Effects, and the version that gave them."""
 
 
 class VersionDiagnostics(Diagnostics, Versioned):
@@ -39,6 +44,7 @@ class ModelList(Value):
 class ModelDetail(ModelSummary):
     spec: Spec = Field(description="What the next refit will fit.")
     uploaded: bool = Field(description="Whether its table is an upload.")
+    members_uploaded: bool = Field(description="The same for its members table.")
     champion: Version | None
 
     @classmethod
@@ -49,6 +55,7 @@ class ModelDetail(ModelSummary):
             version=version,
             spec=definition.spec,
             uploaded=definition.upload is not None,
+            members_uploaded=definition.members_upload is not None,
             champion=registry.describe(name, version) if version else None,
         )
 

@@ -1,11 +1,13 @@
 """What the operator sets in the environment."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr, field_validator
+from pydantic import ByteSize, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from posterity_service.messages import validating
 
 
 class Settings(BaseSettings):
@@ -16,8 +18,16 @@ class Settings(BaseSettings):
     token: SecretStr | None = None
     read_token: SecretStr | None = None
     allowed_sources: Annotated[tuple[Path, ...], NoDecode] = ()
+    member_memory: ByteSize = Field(
+        ByteSize(2**30), gt=0, validation_alias="POSTERITY_MEMBER_MEMORY"
+    )
     tracking_uri: SecretStr | None = Field(None, validation_alias="MLFLOW_TRACKING_URI")
     ray_address: str | None = Field(None, validation_alias="RAY_ADDRESS")
+
+    @classmethod
+    def read(cls) -> Self:
+        with validating("The environment"):
+            return cls()
 
     @field_validator("home")
     @classmethod

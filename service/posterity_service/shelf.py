@@ -7,7 +7,8 @@ from threading import Event, Lock
 
 from posterity_jobs.registry import Entry, Listing, Registry
 from posterity_models import ForecastRequest, Model, NotFoundError
-from posterity_service.schemas import Forecast
+from posterity_models.request import EffectsRequest
+from posterity_service.schemas import Forecast, GroupEffects
 
 POLL_SECONDS = 1.0
 PINNED_VERSIONS = 8
@@ -33,13 +34,14 @@ class Shelf:
         self._faults: dict[str, str] = {}
 
     def forecast(self, name: str, request: ForecastRequest) -> Forecast:
-        loaded = self._champions.get(name)
-        if request.version is None:
-            loaded = loaded or self._swap_in(name)
-        elif loaded is None or loaded.entry.version != request.version:
-            loaded = self._pinned(self._registry.servable(name, request.version))
+        loaded = self._find(name, request.version)
         answer = loaded.model.answer(request).answer()
         return Forecast.model_construct(model=name, version=loaded.entry.version, **dict(answer))
+
+    def effects(self, name: str, request: EffectsRequest) -> GroupEffects:
+        loaded = self._find(name, request.version)
+        effects = loaded.model.explain(request)
+        return GroupEffects(model=name, version=loaded.entry.version, **dict(effects))
 
     def refresh(self, name: str) -> bool:
         """Serve the model's champion of this moment. Returns whether that worked."""
@@ -65,6 +67,14 @@ class Shelf:
                     self.refresh(name)
                 self.stocked.set()
             stop.wait(POLL_SECONDS)
+
+    def _find(self, name: str, version: int | None) -> _Loaded:
+        loaded = self._champions.get(name)
+        if version is None:
+            return loaded or self._swap_in(name)
+        if loaded and loaded.entry.version == version:
+            return loaded
+        return self._pinned(self._registry.servable(name, version))
 
     def _swap_in(self, name: str) -> _Loaded:
         entry, loaded = self._registry.servable(name), self._champions.get(name)

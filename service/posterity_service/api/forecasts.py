@@ -6,9 +6,10 @@ from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
 from posterity_models import ForecastRequest
+from posterity_models.request import EffectsRequest
 from posterity_service.api.access import READS
 from posterity_service.api.context import Service
-from posterity_service.schemas import Forecast, VersionDiagnostics
+from posterity_service.schemas import Forecast, GroupEffects, VersionDiagnostics
 
 router = APIRouter(tags=["Forecasts"], dependencies=[READS])
 
@@ -19,6 +20,12 @@ async def forecast(name: str, request: ForecastRequest, service: Service) -> Res
     # One trip off the event loop; a plain `def` route would take a second to check its answer.
     body = await run_in_threadpool(lambda: service.shelf.forecast(name, request).model_dump_json())
     return Response(body, media_type="application/json")
+
+
+@router.post("/models/{name}/effects")
+def effects(name: str, service: Service, request: EffectsRequest | None = None) -> GroupEffects:
+    """What each level of each factor adds, for known and new members of a fleet."""
+    return service.shelf.effects(name, request or EffectsRequest())
 
 
 @router.get("/models/{name}/diagnostics")

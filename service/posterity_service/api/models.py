@@ -46,7 +46,7 @@ def put_model(
     right: Annotated[Right, WRITES],
     drop_data: bool = False,
 ) -> ModelDetail:
-    """Store a spec, checked against its table if it has one. `drop_data` forgets the upload."""
+    """Store a spec, checked against its table if it has one. `drop_data` forgets the uploads."""
     if spec.name != name:
         raise InputError(f"name: the spec says {spec.name!r} and the path {name!r}; use one name.")
     service.catalog.put_spec(spec, trusted=right is Right.OWN, drop_data=drop_data)
@@ -58,11 +58,15 @@ async def put_data(
     name: str, request: Request, service: Service, mode: str = "replace"
 ) -> Description:
     """Replace the model's table with the file in the body, and say how it was read."""
-    if mode != "replace":
-        raise InputError(f"mode: {mode!r} is not supported; upload the whole table, to `replace`.")
-    if request.headers.get("content-type", "").startswith("multipart/"):
-        raise HTTPException(415, "Send the file itself as the body: curl --data-binary @FILE.")
-    return await run_in_threadpool(service.catalog.put_table, name, await request.body())
+    return await run_in_threadpool(service.catalog.put_table, name, await _file(request, mode))
+
+
+@router.put("/models/{name}/data/members", dependencies=[WRITES], openapi_extra=_FILE_BODY)
+async def put_members(
+    name: str, request: Request, service: Service, mode: str = "replace"
+) -> Description | None:
+    """Replace the members table. The answer is null until the model has a table to join it to."""
+    return await run_in_threadpool(service.catalog.put_members, name, await _file(request, mode))
 
 
 @router.delete("/models/{name}", status_code=204, dependencies=[WRITES])
@@ -70,3 +74,11 @@ def delete_model(name: str, service: Service) -> None:
     """Cancel the model's refits, and delete it with its versions."""
     service.refits.retire(name)
     service.shelf.refresh(name)
+
+
+async def _file(request: Request, mode: str) -> bytes:
+    if mode != "replace":
+        raise InputError(f"mode: {mode!r} is not supported; upload the whole table, to `replace`.")
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise HTTPException(415, "Send the file itself as the body: curl --data-binary @FILE.")
+    return await request.body()

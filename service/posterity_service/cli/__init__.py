@@ -17,6 +17,13 @@ app = typer.Typer(
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
 SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML file.")]
+Name = Annotated[str, typer.Argument(help="The model's name.")]
+Horizon = Annotated[int | None, typer.Option(help="Periods to forecast.")]
+Quantiles = Annotated[str | None, typer.Option(help="Levels, such as 0.1,0.5,0.9.")]
+NewMembers = Annotated[Path | None, typer.Option(help="A table of new series' keys and traits.")]
+TotalBy = Annotated[str | None, typer.Option(help="Factors to total by; '' for the grand total.")]
+Request = Annotated[Path | None, typer.Option(help="A JSON request, which other options override.")]
+Version = Annotated[int | None, typer.Option(help="Default: the champion.")]
 
 
 @app.command()
@@ -60,20 +67,82 @@ def fit(
 
 @app.command()
 def forecast(
-    name: Annotated[str, typer.Argument(help="The model's name.")],
-    horizon: Annotated[int | None, typer.Option(help="Periods to forecast.")] = None,
-    quantiles: Annotated[str | None, typer.Option(help="Levels, such as 0.1,0.5,0.9.")] = None,
+    name: Name,
+    horizon: Horizon = None,
+    quantiles: Quantiles = None,
     future: Annotated[Path | None, typer.Option(help="A table of regressor values.")] = None,
+    baseline: Annotated[Path | None, typer.Option(help="A second future, to subtract.")] = None,
     history: Annotated[Path | None, typer.Option(help="A table of new observations.")] = None,
-    request: Annotated[
-        Path | None, typer.Option(help="A JSON request, which the other options override.")
-    ] = None,
-    version: Annotated[int | None, typer.Option(help="Default: the champion.")] = None,
+    new_members: NewMembers = None,
+    total_by: TotalBy = None,
+    exceeds: Annotated[str | None, typer.Option(help="Thresholds, such as 100,200.")] = None,
+    cumulative: Annotated[bool, typer.Option("--cumulative", help="The running sum.")] = False,
+    request: Request = None,
+    version: Version = None,
 ) -> None:
     """Print a forecast: a table on a terminal, CSV when piped."""
     with explained():
         from posterity_service.cli import forecasting
 
-        levels = None if quantiles is None else quantiles.replace(",", " ").split()
-        options = {"horizon": horizon, "quantiles": levels, "version": version}
-        forecasting.forecast(name, request, options, {"future": future, "history": history})
+        options = {
+            "horizon": horizon,
+            "quantiles": _numbers(quantiles),
+            "total_by": _names(total_by),
+            "exceeds": _numbers(exceeds),
+            "cumulative": cumulative or None,
+            "version": version,
+        }
+        tables = {"future": future, "baseline": baseline, "history": history}
+        forecasting.forecast(name, request, options, tables | {"new_members": new_members})
+
+
+@app.command()
+def effects(
+    name: Name,
+    terms: Annotated[str | None, typer.Option(help="Such as size,price. Default: all.")] = None,
+    quantiles: Quantiles = None,
+    relative_to: Annotated[str | None, typer.Option(help="observed or population.")] = None,
+    new_members: NewMembers = None,
+    request: Request = None,
+    version: Version = None,
+) -> None:
+    """Print what each level of each factor adds, in a model of many series."""
+    with explained():
+        from posterity_service.cli import forecasting
+
+        options = {
+            "terms": _names(terms),
+            "quantiles": _numbers(quantiles),
+            "relative_to": relative_to,
+            "version": version,
+        }
+        forecasting.effects(name, request, options, {"new_members": new_members})
+
+
+@app.command()
+def backtest(
+    spec: SpecFile,
+    horizon: Horizon = None,
+    origins: Annotated[int | None, typer.Option(help="Default: 3, or 1 with --folds.")] = None,
+    step: Annotated[int | None, typer.Option(help="Between origins. Default: the horizon.")] = None,
+    folds: Annotated[int | None, typer.Option(help="Forecast held-out members.")] = None,
+    fold_by: Annotated[str | None, typer.Option(help="Hold out whole levels of it.")] = None,
+    shown: Annotated[str | None, typer.Option(help="Their observations, such as 0,4.")] = None,
+    total_by: TotalBy = None,
+    season: Annotated[int | None, typer.Option(help="Periods in seasonal naive's season.")] = None,
+) -> None:
+    """Score a spec on its own past, beside seasonal naive, and log the scores to MLflow."""
+    with explained():
+        from posterity_service.cli import backtesting
+
+        counts = {"horizon": horizon, "origins": origins, "step": step, "folds": folds}
+        rest = {"shown": _numbers(shown) or (), "total_by": _names(total_by), "season": season}
+        backtesting.backtest_file(spec, {**counts, **rest, "fold_by": fold_by})
+
+
+def _numbers(text: str | None) -> list[str] | None:
+    return None if text is None else text.replace(",", " ").split()
+
+
+def _names(text: str | None) -> list[str] | None:
+    return None if text is None else list(filter(None, map(str.strip, text.split(","))))

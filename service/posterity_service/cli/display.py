@@ -2,21 +2,26 @@
 
 import re
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from rich.console import Console
 from rich.table import Table
 
 from posterity_jobs.records import Version
-from posterity_models.description import Description
+from posterity_models.description import Description, MemberDescription
+from posterity_models.diagnostics import Convergence
 from posterity_models.errors import about
 from posterity_service.schemas import Forecast
 
+if TYPE_CHECKING:
+    from posterity_models.evaluation.report import Report
+
 SHOWN = 12  # Items of a long list.
 
-_CHOICES = {"transform", "floor", "trend", "seasons", "lags", "regressors", "holidays", "outliers"}
+_CHOICES = ("model", "transform", "floor", "trend", "seasons", "lags", "regressors", "holidays")
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
@@ -31,27 +36,68 @@ def description(described: Description) -> None:
         f"{described.target} by {described.time}, at frequency {described.frequency}: "
         f"{len(members)} series"
     )
-    for note in described.notes:
-        print(f"Note: {note}")
-    for member in members[:SHOWN]:
+    if described.groups:
+        print("Pooled over", ", ".join(described.groups))
+    _notes(described.notes)
+    if len(members) > SHOWN:
+        _fleet(members)
+        return
+    for member in members:
         span = f"{member.start} to {member.end}"
         print(
             about(member.series, f"{span}, {member.observed} observed, {member.unobserved} missing")
         )
-        for choice, value in member.model_dump(include=_CHOICES).items():
-            if value not in (None, ()):
-                text = abridged(value, ", ") if isinstance(value, tuple) else value
+        for choice in (*_CHOICES, "outliers"):
+            if text := _choice(member, choice):
                 print(f"  {choice:<11}{text}")
         for note in member.notes:
             print(f"  Note: {note}")
-    if len(members) > SHOWN:
-        print(f"{len(members) - SHOWN} more series are not shown.")
+
+
+def _fleet(members: Sequence[MemberDescription]) -> None:
+    """How many series got each choice, and the first few notes."""
+    lengths = [member.observed for member in members]
+    start, end = min(one.start for one in members), max(one.end for one in members)
+    print(f"{start} to {end}, {min(lengths)} to {max(lengths)} observed in each")
+    for choice in _CHOICES:
+        if any(texts := [_choice(member, choice) for member in members]):
+            print(f"  {choice:<11}{_tally(text or 'none' for text in texts)}")
+    if outliers := [len(member.outliers) for member in members if member.outliers]:
+        print(f"  {'outliers':<11}{sum(outliers):,} in {len(outliers):,} series")
+    _notes([about(member.series, note) for member in members for note in member.notes])
+
+
+def _notes(notes: Sequence[str]) -> None:
+    for note in notes[:SHOWN]:
+        print(f"Note: {note}")
+    if len(notes) > SHOWN:
+        print(f"{len(notes) - SHOWN:,} more notes are not shown.")
+
+
+def _choice(member: MemberDescription, choice: str) -> str:
+    value = getattr(member, choice)
+    return (
+        "" if value is None else abridged(value, ", ") if isinstance(value, tuple) else str(value)
+    )
+
+
+def _tally(texts: Iterable[str]) -> str:
+    return abridged([f"{text} ({count:,})" for text, count in Counter(texts).most_common()], "; ")
 
 
 def version(fitted: Version) -> None:
     description(fitted.description)
-    figures = fitted.diagnostics.model_dump(exclude={"passed", "reasons", "members"})
-    print("Diagnostics:", ", ".join(f"{name} {_rounded(value)}" for name, value in figures.items()))
+    diagnostics = fitted.diagnostics
+    print("Diagnostics:", _figures(diagnostics))
+    if diagnostics.population:
+        print("Population:", _figures(diagnostics.population))
+    if len(diagnostics.members) > 1:
+        print("Methods:", _tally(member.method for member in diagnostics.members))
+
+
+def _figures(convergence: Convergence) -> str:
+    figures = convergence.model_dump(exclude={"passed", "reasons", "members", "population"})
+    return ", ".join(f"{name} {_rounded(value)}" for name, value in figures.items())
 
 
 def abridged(items: Sequence[Any], separator: str) -> str:
@@ -64,14 +110,27 @@ def forecast(answer: Forecast, *, as_table: bool = False) -> None:
         notice(f"Note: {note}")
     for skipped in answer.skipped:
         notice(f"Skipped: {about(skipped.series, skipped.reason)}")
-    frame = answer.frame()
+    table(answer.frame(), f"{answer.model}, version {answer.version}", as_table=as_table)
+
+
+def backtest(report: "Report") -> None:
+    for note in report.notes:
+        notice(f"Note: {note}")
+    frame = report.frame()
+    frame["horizon"] = frame["horizon"].astype("string").fillna("all")
+    title = f"{report.model}, from {abridged(report.origins, ', ')}"
+    table(frame if report.plan.folds else frame.drop(columns="shown"), title)
+
+
+def table(frame: pd.DataFrame, title: str, *, as_table: bool = False) -> None:
+    """A table on a terminal, and CSV otherwise."""
     if as_table or sys.stdout.isatty():
-        table = Table(title=f"{answer.model}, version {answer.version}", title_justify="left")
+        drawn = Table(title=title, title_justify="left")
         for column in frame:
-            table.add_column(str(column), justify="right", overflow="fold")
-        for row in frame.map(_rounded).itertuples(index=False):
-            table.add_row(*row)
-        Console(markup=False, emoji=False).print(table)
+            drawn.add_column(str(column), justify="right", overflow="fold")
+        for row in frame.map(_rounded, na_action="ignore").fillna("").itertuples(index=False):
+            drawn.add_row(*row)
+        Console(markup=False, emoji=False).print(drawn)
     else:
         sys.stdout.write(as_csv(frame))
 

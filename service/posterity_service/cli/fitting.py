@@ -4,13 +4,14 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import pandas as pd
+
 from posterity_jobs.records import Refit
-from posterity_jobs.sources import locate, read_file, with_source
+from posterity_jobs.sources import FILES, File, locate, located, named_files, read_file, without
 from posterity_models import InputError, NotFoundError, Spec
-from posterity_models.description import Description
 from posterity_models.fitting import check
 from posterity_models.progress import Progress, progress_bar
-from posterity_models.tables import read_table
+from posterity_models.tables import read_members, read_table
 from posterity_service.cli import backend, display
 from posterity_service.client import ServiceError
 from posterity_service.messages import validating
@@ -21,14 +22,14 @@ POLL_SECONDS = 0.2
 
 def check_file(path: Path) -> None:
     spec = read_spec(path)
-    display.description(_check(spec))
+    display.description(check(spec, *read_tables(spec)))
 
 
 def fit_file(path: Path, force: bool) -> None:
     spec = read_spec(path)
     if spec.data.source is not None:
-        _check(spec)  # Refuse before anything is started or stored.
-    with backend.fitter(Settings()) as fitter:
+        check(spec, *read_tables(spec))  # Refuse before anything is started or stored.
+    with backend.fitter(Settings.read()) as fitter:
         refit = fit_spec(fitter, spec, force=force, upload=not fitter.shares_files)
         if refit.version:
             display.version(fitter.version(spec.name, refit.version))
@@ -36,22 +37,32 @@ def fit_file(path: Path, force: bool) -> None:
 
 
 def read_spec(path: Path) -> Spec:
-    """Read a spec, and make its source absolute."""
+    """Read a spec, and make its paths absolute."""
     with validating("The spec"):
         spec = Spec.from_yaml(read_file(path, "SPEC"))
-    source = spec.data.source
-    return spec if source is None else with_source(spec, locate(source, path.parent))
+    return located(spec, lambda named, file: locate(named, file, path.parent))
+
+
+def read_files(spec: Spec) -> dict[File, bytes]:
+    return {file: read_file(Path(path), f"data.{file}") for file, path in named_files(spec).items()}
+
+
+def read_tables(spec: Spec) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """The table, and the members table if the spec names one."""
+    if "source" not in (files := read_files(spec)):
+        raise InputError("data.source: is required; name the table's file.")
+    members = read_members(files["members"], spec) if "members" in files else None
+    return read_table(files["source"], spec.data, spec.model.factors), members
 
 
 def fit_spec(fitter: backend.Fitter, spec: Spec, *, force: bool, upload: bool) -> Refit:
-    """Store a spec, with a copy of its source if `upload`, and follow its refit to the end."""
-    if upload and spec.data.source is not None:
-        fitter.put_spec(with_source(spec, None), drop_data=True)
-        fitter.put_table(spec.name, _table(spec))
+    """Store a spec, with copies of its files if `upload`, and follow its refit to the end."""
+    if spec.data.source is None:
+        _require_upload(fitter, spec.name)
+    if upload:
+        _upload(fitter, spec)
     else:
-        if spec.data.source is None:
-            _require_upload(fitter, spec.name)
-        fitter.put_spec(spec, drop_data=False)
+        fitter.put_spec(spec, drop_data=spec.data.source is not None)
     refit = fitter.start_refit(spec.name, force)
     with progress_bar() as report:
         while not refit.ended:
@@ -84,11 +95,14 @@ def _require_upload(fitter: backend.Fitter, name: str) -> None:
     raise InputError(f"data.source: is required, as no table has been uploaded for {name!r}.")
 
 
-def _table(spec: Spec) -> bytes:
-    if spec.data.source is None:
-        raise InputError("data.source: is required; name the table's file.")
-    return read_file(Path(spec.data.source), "data.source")
-
-
-def _check(spec: Spec) -> Description:
-    return check(spec, read_table(_table(spec), spec.data))
+def _upload(fitter: backend.Fitter, spec: Spec) -> None:
+    """Each step is checked against what is stored, so the members table precedes what needs it."""
+    files, bare = read_files(spec), without(spec, *FILES)
+    if "source" in files:
+        fitter.put_spec(bare, drop_data=True)
+    if "members" in files:
+        fitter.put_members(spec.name, files["members"])
+    if "source" in files:
+        fitter.put_table(spec.name, files["source"])
+    else:
+        fitter.put_spec(bare, drop_data=False)

@@ -17,7 +17,7 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 
 def serve(host: str, port: int, *, demo: bool) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    settings = Settings()
+    settings = Settings.read()
     display.notice(f"Starting Ray and MLflow, with state in {settings.home}.")
     from posterity_service.server import running  # Takes seconds, so the notice comes first.
 

@@ -22,9 +22,11 @@ from posterity_models.spec.model import ModelSpec
 from posterity_models.tables import Rows, Schema, Series
 from posterity_models.timeline import last_step
 
-DISCOUNTS = np.array([0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.995])
-DISPERSIONS = np.geomspace(0.02, 50, 18)
+DISCOUNTS = np.array([0.1, 0.3, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98, 0.995])
+DISPERSIONS = np.geomspace(0.02, 200, 19)
 _RECENT = 400  # Observations that weigh the grid.
+_SURPRISE = -7.0  # Log probability of a value from nowhere, such as a launch: it teaches nothing.
+_MEMORY = 0.97  # Each older observation weighs this much less in the grid's posterior.
 _ANCHOR = 0.002  # The overall mean's lasting weight, in observations.
 
 
@@ -89,9 +91,14 @@ class CountOutlook:
         mean = ((sums + start * self.overall.mean()) / (weights + start))[:, None]
         k = DISPERSIONS[:, None]
         terms = (
-            gammaln(y + k) - gammaln(k) + k * np.log(k / (k + mean)) + xlogy(y, mean / (k + mean))
+            gammaln(y + k)
+            - gammaln(k)
+            - gammaln(y + 1)
+            + k * np.log(k / (k + mean))
+            + xlogy(y, mean / (k + mean))
         )
-        log = np.maximum(terms, -1e6).sum(axis=2) - 0.5 * (np.log(DISPERSIONS) / 2) ** 2
+        log = np.logaddexp(terms, _SURPRISE - np.log1p(y)) @ _MEMORY ** np.arange(len(y))[::-1]
+        log -= 0.5 * (np.log(DISPERSIONS) / 3) ** 2
         posterior = np.exp(log - log.max()).ravel()
         return np.divmod(rng.choice(log.size, count, p=posterior / posterior.sum()), len(k))
 
@@ -120,4 +127,4 @@ class CountMember:
         series = self.series
         if history is not None:
             series = inputs.with_history(self.spec, self.schema, series, history)
-        return CountOutlook.checked(self.spec, series, np.array(np.nanmean(series.target)))
+        return CountOutlook.checked(self.spec, series, np.minimum(np.nanmean(series.target), 1))

@@ -32,9 +32,9 @@ class SeriesForecast(BaseModel):
             paths = paths.cumsum(axis=0)
         count = paths.shape[1]
         ordered = np.sort(paths, axis=1)
-        below, share = np.divmod(np.array(request.quantiles) * (count - 1), 1)
-        low, high = ordered[:, below.astype(int)], ordered[:, below.astype(int) + 1]
-        quantiles = np.minimum(low + share * (high - low), high).T.tolist()
+        # A quantile is one of the paths' values, so those of counts are whole numbers.
+        ranks = np.round(np.array(request.quantiles) * (count - 1)).astype(int)
+        quantiles = ordered[:, ranks].T.tolist()
         # The second half of the paths mirrors the first.
         shown = np.linspace(0, count // 2, request.paths, endpoint=False).astype(int)
         return cls.model_construct(

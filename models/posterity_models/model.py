@@ -142,7 +142,7 @@ class Model:
         return members
 
     def _records(self, table: pd.DataFrame) -> Any:
-        """A frame may be laid out as the fitted one was. One with just the model's columns is quicker."""
+        """A frame may be laid out as the fitted one was; one that is already plain is quicker."""
         schema = self.schema
         plain = (
             {schema.time}

@@ -95,7 +95,10 @@ def write(folder: Path, model: "Model") -> None:
             named |= {"settled": settled, **member.draws._asdict()}
         arrays |= {f"{position}/{name}": array for name, array in named.items()}
     if population:
-        named = population.explained._asdict() | {"shares": population.shares}
+        named = population.explained._asdict() | {
+            "shares": population.shares,
+            "sensitivities": population.sensitivities,
+        }
         named |= {f"variances {name}": a for name, a in population.variances._asdict().items()}
         arrays |= {f"population/{name}": array for name, array in named.items()}
     contents = _Contents(
@@ -136,6 +139,7 @@ def read(folder: Path, memory_limit: int) -> dict[str, Any]:
         Explained._make(arrays[f"population/{name}"] for name in Explained._fields),
         Normal._make(arrays[f"population/variances {name}"] for name in Normal._fields),
         arrays["population/shares"],
+        arrays["population/sensitivities"],
     )
     fields = dict(contents) | {
         "members": _Members(contents, arrays, kept),

@@ -104,9 +104,7 @@ def _draws(
                 raise InputError(f"versus: {term.name} has no level {':'.join(other)!r}.")
             origin = population.effect(spec, n, other)
         else:
-            first = population.first_row(n)
-            observed = population.explained.effects[:, first : first + len(term.levels)]
-            origin = observed.mean(axis=1) * (request.relative_to == "observed")
+            origin = population.observed_mean(n) * (request.relative_to == "observed")
         for level in levels:
             name = ":".join(level)
             number = term.name in schema.integer_keys and name.removeprefix("-").isdecimal()

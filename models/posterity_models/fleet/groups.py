@@ -71,6 +71,11 @@ class Groups(Value):
         codes = [[term.positions[term.level(m)] for m in members] for term in self.terms]
         return np.array(codes, np.int64).reshape(len(self.terms), len(members))
 
+    def rows(self, members: Sequence[Traits]) -> Ints:
+        """The same among the levels of all terms, one term after another."""
+        counts = [len(term.levels) for term in self.terms]
+        return self.codes(members) + np.cumsum([0, *counts])[:-1, None]
+
     def numbers(self, members: Sequence[Traits]) -> Floats:
         """(member, attribute), standardised; NaN where unknown."""
         return np.array(

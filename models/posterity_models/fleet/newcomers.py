@@ -58,7 +58,7 @@ def outlook(
     copies = _COPIES if observed.any() else 1
     features = np.tile(population.predicted(spec, series.key, traits), copies)
     own = np.tile(population.explained.own[:2].astype(float), copies)
-    size, log_weights = _sizes(features[0], own[0], series, population, rng)
+    size, log_weights = _sizes(features[0], own[0] * summary.own_size, series, population, rng)
     level = link.level(transform, size)
     reach = link.reach(transform, level)
     volatility = features[1] + own[1] * rng.standard_normal(len(size)) + summary.size_slope * size

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from posterity_models.arrays import Floats, Ints
 from posterity_models.diagnostics import Convergence, MemberDiagnostics, worst_of
-from posterity_models.fleet import hierarchy, shocks, variances
+from posterity_models.fleet import hierarchy, sensitivity, shocks, variances
 from posterity_models.fleet.features import Features, Link
 from posterity_models.fleet.groups import Groups
 from posterity_models.fleet.importance import Normal
@@ -82,7 +82,9 @@ class Pooling:
                 settled[n] = informed(members[m], features, systems[m], measured[m], others[m])
             together = self._learn(alone, [Task(fleet[n], settled[n]) for n in sharing])
             shares = _shares(members, [fleet[n] for n in sharing], features, groups.codes(about))
-            population = Population(summary, explained, together.population, shares)
+            slopes, own_size = _sensitivities(explained, groups, about, measured[:, 0])
+            summary = summary.model_copy(update={"own_size": own_size})
+            population = Population(summary, explained, together.population, shares, slopes)
 
         tasks = [(together if n in sharing else alone, Task(fleet[n], settled[n])) for n in found]
         fitted = dict(
@@ -98,7 +100,7 @@ class Pooling:
         groups, names = summary.groups, summary.features.names
         codes, numbers = groups.codes(traits), np.nan_to_num(groups.numbers(traits))
         levels = tuple(len(term.levels) for term in groups.terms)
-        rows = codes + np.cumsum([0, *levels])[:-1, None]
+        rows = groups.rows(traits)
         stacked, verdicts, others = [], [], np.empty((*measured.shape[:2], 3))
         for f, name in enumerate(names):
             values, errors = measured[:, f].T
@@ -171,6 +173,17 @@ def _without_own(
     variance = 1 / (1 / variance - information)
     mean += variance * information * (mean - values)
     return np.column_stack([mean, variance, np.full(len(values), own)])
+
+
+def _sensitivities(
+    explained: Explained, groups: Groups, traits: Sequence[Traits], sizes: Floats
+) -> tuple[Floats, float]:
+    rows, numbers = groups.rows(traits), np.nan_to_num(groups.numbers(traits))
+    mean = Explained(*(array[0].mean(axis=-1, keepdims=True, dtype=float) for array in explained))
+    left, effects = sizes[:, 0] - mean.predicted(rows, numbers)[:, 0], mean.effects[:, 0].copy()
+    for levels in map(np.unique, rows):
+        effects[levels] -= effects[levels].mean()
+    return sensitivity.learn(effects, rows, left, mean.own**2 + sizes[:, 1] ** 2)
 
 
 def _shares(

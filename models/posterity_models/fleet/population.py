@@ -1,6 +1,7 @@
 """What a fleet has learned about members in general."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,8 @@ class Summary(Value):
     features: Features
     size_slope: float
     """Volatility is pooled less this multiple of the size: small members are rougher."""
+    own_size: float = 1.0
+    """The share of the sd of a member's own size that the sensitivities leave."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Population:
     explained: Explained
     variances: Normal
     shares: Floats  # of shocks: see `shocks.correlations`
+    sensitivities: Floats  # see `sensitivity.learn`
 
     def first_row(self, term: int) -> int:
         return sum(len(earlier.levels) for earlier in self.summary.groups.terms[:term])
@@ -63,16 +67,27 @@ class Population:
         normals = np.random.default_rng([*seed_for(spec, name), 4]).standard_normal(scales.shape)
         return scales * normals
 
+    def observed_mean(self, term: int) -> Floats:
+        """(feature, draw): the mean effect of the levels that the fit saw."""
+        first = self.first_row(term)
+        levels = self.explained.effects[:, first : self.first_row(term + 1)]
+        return np.asarray(levels.mean(axis=1))
+
     def predicted(self, spec: Spec, key: tuple[str, ...], traits: Traits) -> Floats:
         """(feature, draw) for a new member, without its own effect."""
         groups, explained = self.summary.groups, self.explained
-        unknown = np.random.default_rng([*seed_for(spec, key), 5]).standard_normal(
-            (len(groups.attributes), DRAWS)
-        )
-        numbers = groups.numbers([traits]).T
-        total = explained.mean + (
-            explained.slopes * np.where(np.isnan(numbers), unknown, numbers)
-        ).sum(1)
-        for n, term in enumerate(groups.terms):
-            total = total + self.effect(spec, n, term.level(traits), key)
+        rng, numbers = np.random.default_rng([*seed_for(spec, key), 5]), groups.numbers([traits]).T
+        numbers = np.where(np.isnan(numbers), rng.standard_normal((len(numbers), DRAWS)), numbers)
+        levels = [term.level(traits) for term in groups.terms]
+        effects = [self.effect(spec, n, level, key) for n, level in enumerate(levels)]
+        total = explained.mean + (explained.slopes * numbers).sum(axis=1) + sum(effects)
+        sizes = [effect[0] - center for effect, center in zip(effects, self._centers, strict=True)]
+        for n, (term, level) in enumerate(zip(groups.terms, levels, strict=True)):
+            if level in term.positions:
+                slope, sd = self.sensitivities[self.first_row(n) + term.positions[level]]
+                total[0] += rng.normal(slope, sd, DRAWS) * (sum(sizes) - sizes[n])
         return np.asarray(total, float)
+
+    @cached_property
+    def _centers(self) -> list[Floats]:
+        return [self.observed_mean(n)[0] for n in range(len(self.summary.groups.terms))]

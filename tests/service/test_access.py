@@ -16,7 +16,7 @@ def routes(service):
     for path, methods in service.http.get("/openapi.json").json()["paths"].items():
         for method in methods:
             if path.startswith("/v1/"):
-                changes = method != "get" and not path.endswith("/forecast")
+                changes = method != "get" and not path.endswith(("/forecast", "/effects"))
                 yield method, re.sub("{.*?}", "1", path), changes
 
 

@@ -12,7 +12,7 @@ from posterity_models.counts import CountOutlook
 from posterity_models.errors import InputError, about, naming
 from posterity_models.fleet import newcomers, shocks
 from posterity_models.forecast import Answer, Forecast, SeriesForecast, Skipped
-from posterity_models.regression.outlook import DRAWS, Outlook
+from posterity_models.regression.outlook import DRAWS, Outlook, Shared
 from posterity_models.request import MAX_HORIZON, ForecastRequest
 from posterity_models.tables import Rows, Traits
 from posterity_models.timeline import listed
@@ -69,6 +69,7 @@ class Question:
         coupled = population and shocks.coupling(
             model.spec, population.summary.groups, population.shares, request.horizon
         )
+        index = population and population.index_paths(origin + request.horizon)
         long_ago = min(max(calendar.period("year") or 52, 3), MAX_HORIZON)
         for key in self._asked():
             record, history = model.schema.key_record(key), self._history.get(key)
@@ -84,7 +85,11 @@ class Question:
                     if entry
                     else self._newcomer(key)
                 )
-                ahead = origin, request.horizon, coupled(key, traits) if coupled else None
+                ahead = (
+                    origin,
+                    request.horizon,
+                    Shared(coupled(key, traits), index) if coupled else None,
+                )
                 paths, remarks = outlook.paths(future.get(key), *ahead)
                 if baseline is not None:
                     with naming({"in": "baseline"}):

@@ -16,7 +16,7 @@ from posterity_models.arrays import Floats, Ints
 from posterity_models.errors import InputError
 from posterity_models.kernels import kernel
 from posterity_models.regression import inputs
-from posterity_models.regression.outlook import DRAWS, seed_for
+from posterity_models.regression.outlook import DRAWS, Shared, seed_for
 from posterity_models.spec import Spec
 from posterity_models.spec.model import ModelSpec
 from posterity_models.tables import Rows, Schema, Series
@@ -103,7 +103,7 @@ class CountOutlook:
         return np.divmod(rng.choice(log.size, count, p=posterior / posterior.sum()), len(k))
 
     def paths(
-        self, future: Rows | None, origin: int, horizon: int, shocks: Floats | None = None
+        self, future: Rows | None, origin: int, horizon: int, shared: Shared | None = None
     ) -> tuple[Floats, list[str]]:
         rng = np.random.default_rng(seed_for(self.spec, self.series.key))
         row, column = self.draw(2 * DRAWS, rng)

@@ -20,6 +20,7 @@ from posterity_models.counts import CountMember
 from posterity_models.description import Description
 from posterity_models.diagnostics import Diagnostics
 from posterity_models.errors import DamagedModelError
+from posterity_models.fleet import index
 from posterity_models.fleet.importance import Normal
 from posterity_models.fleet.population import Explained, Population, Summary
 from posterity_models.regression.member import Member, Settled
@@ -60,18 +61,10 @@ class _Members(Sequence[Member | CountMember]):
 
         def member(position: int) -> Member | CountMember:
             entry = contents.roster[position]
-            names = [
-                "target",
-                "regressors",
-                *(() if entry.rate is not None else ("settled", *Draws._fields)),
-            ]
             with lock:
-                target, regressors, *fitted = (arrays[f"{position}/{name}"] for name in names)
-            series = Series(entry.key, entry.end - len(target) + 1, target, regressors)
-            if not fitted:
-                return CountMember(contents.spec, contents.columns, series)
-            settled = Settled.model_validate_json(fitted[0].tobytes())
-            return Member(contents.spec, contents.columns, series, settled, Draws(*fitted[1:]))
+                return _member(
+                    arrays, position, contents.spec, contents.columns, entry.key, entry.end
+                )
 
         self._count, self._member = len(contents.roster), lru_cache(kept)(member)
 
@@ -82,13 +75,27 @@ class _Members(Sequence[Member | CountMember]):
         return self._member(range(self._count)[position])
 
 
+def _member(
+    arrays: Any, place: int | str, spec: Spec, schema: Schema, key: tuple[str, ...], end: int
+) -> Any:
+    target = arrays[f"{place}/target"]
+    series = Series(key, end - len(target) + 1, target, arrays[f"{place}/regressors"])
+    settled = arrays[f"{place}/settled"].tobytes()
+    if not settled:
+        return CountMember(spec, schema, series)
+    draws = Draws._make(arrays[f"{place}/{name}"] for name in Draws._fields)
+    return Member(spec, schema, series, Settled.model_validate_json(settled), draws)
+
+
 def write(folder: Path, model: "Model") -> None:
     """The manifest comes last, so a folder that was cut short never reads as a model."""
     population, arrays = model.population, dict[str, Any]()
-    for position, member in enumerate(model.members):
+    indexed = [("index", population.index)] if population and population.index else []
+    for position, member in [*enumerate(model.members), *indexed]:
         named: dict[str, Any] = {
             "target": member.series.target,
             "regressors": member.series.regressors,
+            "settled": np.empty(0, np.uint8),
         }
         if isinstance(member, Member):
             settled = np.frombuffer(member.settled.model_dump_json().encode(), np.uint8)
@@ -134,12 +141,15 @@ def read(folder: Path, memory_limit: int) -> dict[str, Any]:
     contents = _Contents.model_validate_json((folder / "model.json").read_bytes())
     arrays, size = np.load(folder / "arrays.npz"), (folder / "arrays.npz").stat().st_size
     kept = max(1, memory_limit * len(contents.roster) // (_IN_MEMORY * size))
+    common = contents.population and contents.population.design.common
+    context = index.context(contents.spec, contents.columns)
     population = contents.population and Population(
         contents.population,
         Explained._make(arrays[f"population/{name}"] for name in Explained._fields),
         Normal._make(arrays[f"population/variances {name}"] for name in Normal._fields),
         arrays["population/shares"],
         arrays["population/sensitivities"],
+        _member(arrays, "index", *context, index.KEY, common.end) if common else None,
     )
     fields = dict(contents) | {
         "members": _Members(contents, arrays, kept),

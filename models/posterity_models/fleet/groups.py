@@ -74,7 +74,7 @@ class Groups(Value):
     def rows(self, members: Sequence[Traits]) -> Ints:
         """The same among the levels of all terms, one term after another."""
         counts = [len(term.levels) for term in self.terms]
-        return self.codes(members) + np.cumsum([0, *counts])[:-1, None]
+        return np.asarray(self.codes(members) + np.cumsum([0, *counts])[:-1, None])
 
     def numbers(self, members: Sequence[Traits]) -> Floats:
         """(member, attribute), standardised; NaN where unknown."""

@@ -54,6 +54,7 @@ def informed(
     changes = {
         "scale": scale.model_copy(update={"unit": unit, "sd": round(sd, 6), "least_noise": 1e-3}),
         "lags": design.lags and design.lags.model_copy(update={"sd": round(sd, 6)}),
+        "common": design.common and design.common.model_copy(update={"reach": reach / unit}),
         "pooled": pooled,
     }
     pilot = {name: v - 2 * np.log(unit / scale.unit) for name, v in survey.settled.pilot.items()}

@@ -65,7 +65,7 @@ def outlook(
     unit = reach * np.exp(volatility)
     common = float(np.median(unit))
 
-    system = System(_design(summary.design, common, siblings), schema.calendar)
+    system = System(_design(summary.design, common, np.median(reach), siblings), schema.calendar)
     log_variance, persistence = variances.unpack(system, population.variances.draw(len(size), rng))
     log_variance += 2 * np.log(unit / common)[:, None]
     means, covariances = kalman.prior_moments(log_variance, persistence, system.dynamics)
@@ -126,7 +126,7 @@ def _sizes(
     return size, 0.5 * (normals**2 - ((size - mean) / sd) ** 2) + np.log(width / sd)
 
 
-def _design(fleet: Design, unit: float, siblings: Sequence[Entry]) -> Design:
+def _design(fleet: Design, unit: float, reach: float, siblings: Sequence[Entry]) -> Design:
     """Its size is that at the regressor values which its siblings usually have."""
     typical = iter(np.mean([entry.typical for entry in siblings], axis=0))
     regressors = [
@@ -144,6 +144,7 @@ def _design(fleet: Design, unit: float, siblings: Sequence[Entry]) -> Design:
         update={
             "scale": fleet.scale.model_copy(update={"unit": unit}),
             "regressors": tuple(regressors),
+            "common": fleet.common and fleet.common.model_copy(update={"reach": reach / unit}),
             "pooled": {fleet.trend.states()[0].name: (0.0, 0.0)},
         }
     )

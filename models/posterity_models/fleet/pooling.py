@@ -13,17 +13,18 @@ from threadpoolctl import threadpool_limits
 
 from posterity_models.arrays import Floats, Ints
 from posterity_models.diagnostics import Convergence, MemberDiagnostics, worst_of
-from posterity_models.fleet import hierarchy, sensitivity, shocks, variances
+from posterity_models.fleet import hierarchy, index, sensitivity, shocks, variances
 from posterity_models.fleet.features import Features, Link
 from posterity_models.fleet.groups import Groups
 from posterity_models.fleet.importance import Normal
 from posterity_models.fleet.members import Fitter, Task, fit_member, informed
 from posterity_models.fleet.population import Explained, Population, Summary
-from posterity_models.fleet.survey import RECENT, Survey, survey
+from posterity_models.fleet.survey import RECENT, Survey, measure, recent_count, survey
 from posterity_models.regression import priors
 from posterity_models.regression.design import Design, System
-from posterity_models.regression.member import Member
+from posterity_models.regression.member import Member, Settled
 from posterity_models.regression.outlook import seed_for
+from posterity_models.regression.quirks import search
 from posterity_models.spec import Spec
 from posterity_models.spread import Spread, each_alone
 from posterity_models.tables import Schema, Series, Traits
@@ -51,47 +52,81 @@ class Pooling:
     report: Callable[[str, float], None]
 
     def fit(self, fleet: Sequence[Series], traits: Sequence[Traits]) -> Pooled:
-        spec, calendar = self.spec, self.schema.calendar
-        system = System(self.design, calendar)
-        work = partial(survey, spec.model, calendar, like=self.design)
-        surveys: list[Survey | str] = list(self._each(work, fleet, "Surveying members", 0, 0.2))
+        work = partial(survey, self.spec.model, self.schema.calendar, like=self.design)
+        surveys: list[Survey | str] = list(self._each(work, fleet, "Surveying members", 0, 0.15))
         found = {n: s for n, s in enumerate(surveys) if isinstance(s, Survey)}
-        sharing = {n: s for n, s in found.items() if not s.exact}
-        settled = {n: s.settled for n, s in found.items()}
-        prior, known = _prior(spec, system), variances.names(system)
-        alone = together = Fitter(spec, self.schema, known, prior)
-
+        alone = _fitter(self.spec, self.schema, self.design)
+        jobs = {n: (alone, Task(fleet[n], s.settled)) for n, s in found.items()}
         population, convergence = None, None
-        if len(sharing) > 1:
-            members, about = list(sharing.values()), [traits[n] for n in sharing]
-            groups, _ = Groups.of(spec.model, self.schema, about)
-            features = Features.of(system, _link(self.design, members))
-            systems = [System(member.settled.design, calendar) for member in members]
-            measured = np.array(
-                [m.measurements(features.link, s) for m, s in zip(members, systems, strict=True)]
+        if len(sharing := [n for n, s in found.items() if not s.exact]) > 1:
+            chosen = [fleet[n] for n in sharing], [traits[n] for n in sharing]
+            population, convergence, fitter, tasks = self._pool(
+                [found[n] for n in sharing], *chosen
             )
-            summary = Summary(
-                design=self.design,
-                groups=groups,
-                features=features,
-                size_slope=_size_slope(measured),
-            )
-            measured[:, 1, 0] -= summary.size_slope * measured[:, 0, 0]
-            explained, others, convergence = self._explain(summary, measured, about)
-            for m, n in enumerate(sharing):
-                settled[n] = informed(members[m], features, systems[m], measured[m], others[m])
-            together = self._learn(alone, [Task(fleet[n], settled[n]) for n in sharing])
-            shares = _shares(members, [fleet[n] for n in sharing], features, groups.codes(about))
-            slopes, own_size = _sensitivities(explained, groups, about, measured[:, 0])
-            summary = summary.model_copy(update={"own_size": own_size})
-            population = Population(summary, explained, together.population, shares, slopes)
-
-        tasks = [(together if n in sharing else alone, Task(fleet[n], settled[n])) for n in found]
-        fitted = dict(
-            zip(found, self._each(fit_member, tasks, "Fitting members", 0.5, 1), strict=True)
+            jobs |= {n: (fitter, task) for n, task in zip(sharing, tasks, strict=True)}
+        results = self._each(fit_member, list(jobs.values()), "Fitting members", 0.5, 1)
+        fitted = dict(zip(jobs, results, strict=True))
+        return Pooled(
+            [fitted.get(n, s) for n, s in enumerate(surveys)], surveys, population, convergence
         )
-        results = [fitted.get(n, outcome) for n, outcome in enumerate(surveys)]
-        return Pooled(results, surveys, population, convergence)
+
+    def _pool(
+        self, members: list[Survey], fleet: list[Series], traits: list[Traits]
+    ) -> tuple[Population, Convergence, Fitter, list[Task]]:
+        calendar, design = self.schema.calendar, self.design
+        groups, _ = Groups.of(self.spec.model, self.schema, traits)
+        link, codes, verdicts, indexed = _link(design, members), groups.codes(traits), [], None
+        shares = _shares(members, fleet, codes)
+        moving = (
+            "level" in design.trend.terms and not design.lags and shares[1, 0] > index.LEAST_SHARE
+        )
+        if moving and (series := index.measure(members, fleet, link)):
+            indexed, verdict = self._index(series)
+            common = {"common": index.component(series, recent_count(design))}
+            design, verdicts = (
+                design.model_copy(update=common),
+                [_about("the fleet index", verdict)],
+            )
+            again = [
+                (
+                    one,
+                    m.settled.model_copy(
+                        update={"design": m.settled.design.model_copy(update=common)}
+                    ),
+                )
+                for one, m in zip(fleet, members, strict=True)
+            ]
+            members = list(
+                self._each(partial(measure, calendar), again, "Surveying members", 0.15, 0.2)
+            )
+            shares = _shares(members, fleet, codes)
+
+        features = Features.of(System(design, calendar), link)
+        systems = [System(member.settled.design, calendar) for member in members]
+        measured = np.array(
+            [m.measurements(link, s) for m, s in zip(members, systems, strict=True)]
+        )
+        summary = Summary(
+            design=design, groups=groups, features=features, size_slope=_size_slope(measured)
+        )
+        measured[:, 1, 0] -= summary.size_slope * measured[:, 0, 0]
+        explained, others, convergence = self._explain(summary, measured, traits)
+        tasks = [
+            Task(one, informed(members[m], features, systems[m], measured[m], others[m]))
+            for m, one in enumerate(fleet)
+        ]
+        fitter = self._learn(_fitter(self.spec, self.schema, design), tasks)
+        slopes, own_size = _sensitivities(explained, groups, traits, measured[:, 0])
+        summary = summary.model_copy(update={"own_size": own_size})
+        population = Population(summary, explained, fitter.population, shares, slopes, indexed)
+        failed = [verdict for verdict in verdicts if not verdict.passed]
+        return population, worst_of([convergence, *failed]), fitter, tasks
+
+    def _index(self, series: Series) -> tuple[Member, MemberDiagnostics]:
+        spec, schema = index.context(self.spec, self.schema)
+        design, quirks, pilot = search(spec.model, schema.calendar, series)
+        settled = Settled(design=design, quirks=quirks, pilot=pilot.by_part)
+        return _fitter(spec, schema, design).member(Task(series, settled))
 
     def _explain(
         self, summary: Summary, measured: Floats, traits: Sequence[Traits]
@@ -111,8 +146,7 @@ class Pooling:
             )
             others[:, f] = _without_own(explained, rows, numbers, values, errors)
             stacked.append(explained)
-            reasons = tuple(f"the population's {name}: {why}" for why in attempts[-1].reasons)
-            verdicts.append(attempts[-1].model_copy(update={"reasons": reasons}))
+            verdicts.append(_about(f"the population's {name}", attempts[-1]))
         arrays = (np.array(parts, np.float32) for parts in zip(*stacked, strict=True))
         return Explained._make(arrays), others, worst_of(verdicts)
 
@@ -137,13 +171,19 @@ class Pooling:
                 yield from results
 
 
-def _prior(spec: Spec, system: System) -> Normal:
-    """The normal that has the R² prior's moments."""
+def _about(subject: str, verdict: Convergence) -> Convergence:
+    return verdict.model_copy(update={"reasons": tuple(f"{subject}: {r}" for r in verdict.reasons)})
+
+
+def _fitter(spec: Spec, schema: Schema, design: Design) -> Fitter:
+    """Under the normal that has the R² prior's moments."""
+    system = System(design, schema.calendar)
     with pm.Model():
         drawn = priors.hyperparameters(priors.Structure.of(system, spec.model.prior), 1e-3)
     log_variance, persistence = pm.draw(list(drawn), 2_000, random_seed=0, mode="FAST_COMPILE")
     points = np.hstack([log_variance.clip(-40), logit(persistence / variances.ceilings(system))])
-    return Normal.matching(points, np.full(len(points), 1 / len(points)))
+    prior = Normal.matching(points, np.full(len(points), 1 / len(points)))
+    return Fitter(spec, schema, variances.names(system), prior)
 
 
 def _link(design: Design, members: Sequence[Survey]) -> Link:
@@ -186,9 +226,7 @@ def _sensitivities(
     return sensitivity.learn(effects, rows, left, mean.own**2 + sizes[:, 1] ** 2)
 
 
-def _shares(
-    members: Sequence[Survey], fleet: Sequence[Series], features: Features, codes: Ints
-) -> Floats:
+def _shares(members: Sequence[Survey], fleet: Sequence[Series], codes: Ints) -> Floats:
     end, aligned = max(map(last_step, fleet)), np.zeros((2, len(fleet), RECENT))
     for m, (member, series) in enumerate(zip(members, fleet, strict=True)):
         stop = RECENT - (end - last_step(series))

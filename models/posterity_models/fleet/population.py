@@ -11,9 +11,11 @@ from posterity_models.fleet.features import Features
 from posterity_models.fleet.groups import Groups, Level
 from posterity_models.fleet.importance import Normal
 from posterity_models.regression.design import Design
+from posterity_models.regression.member import Member
 from posterity_models.regression.outlook import DRAWS, seed_for
 from posterity_models.spec import Spec
 from posterity_models.tables import Traits
+from posterity_models.timeline import last_step
 from posterity_models.value import Value
 
 
@@ -50,6 +52,15 @@ class Population:
     variances: Normal
     shares: Floats  # of shocks: see `shocks.correlations`
     sensitivities: Floats  # see `sensitivity.learn`
+    index: Member | None
+
+    def index_paths(self, end: int) -> Floats | None:
+        """See `Shared.index`."""
+        if self.index is None:
+            return None
+        origin = last_step(self.index.series)
+        paths = self.index.outlook(None).paths(None, origin, end - origin)[0]
+        return np.vstack([np.zeros(2 * DRAWS), paths - self.index.series.target[-1]])
 
     def first_row(self, term: int) -> int:
         return sum(len(earlier.levels) for earlier in self.summary.groups.terms[:term])

@@ -35,6 +35,8 @@ class Survey:
     """Recent mean and sd of each regressor's segments: (segment, 2)."""
     shocks: Floats
     """(2, period): standardised noise and level shocks up to the series' end, 0 if unobserved."""
+    changes: Floats
+    """Since the period before, on the transformed scale, less seasons and regressors; or NaN."""
 
     def reach(self, link: Link) -> float:
         return float(link.reach(self.settled.design.scale.transform, self._level(link)))
@@ -60,17 +62,29 @@ class Survey:
 
 def survey(spec: ModelSpec, calendar: Calendar, series: Series, like: Design) -> Survey:
     design, quirks, pilot = search(spec, calendar, series, like)
+    return measure(calendar, (series, Settled(design=design, quirks=quirks, pilot=pilot.by_part)))
+
+
+def recent_count(design: Design) -> int:
+    """How many observations give a member's size: whole cycles, and at least 8."""
+    cycle = round(max([season.period for season in design.seasons], default=1))
+    return cycle * -(-8 // cycle)
+
+
+def measure(calendar: Calendar, task: tuple[Series, Settled]) -> Survey:
+    series, settled = task
+    design, quirks = settled.design, settled.quirks
     system, scale = System(design, calendar), design.scale
     rows, window = system.rows(series, quirks), system.window(series, quirks)
     seen = np.flatnonzero(~np.isnan(window.target))
     cycle = round(max([season.period for season in design.seasons], default=1))
-    recent = seen[-cycle * -(-8 // cycle) :]
+    recent = seen[-recent_count(design) :]
     values = window.target[recent]
     # Part of a cycle may be its high or its low season.
     partial = 0.2 * abs(scale.center) / scale.unit * (len(recent) < max(cycle, 3))
     level_sd = max(np.hypot(min(values.std(), 1), partial) / np.sqrt(len(recent)), 0.1)
 
-    mode = Pilot.of(system, pilot.by_part).fitted(rows)
+    mode = Pilot.of(system, settled.pilot).fitted(rows)
     residual = [
         v
         for part, v in zip(system.parts, mode.log_variance, strict=True)
@@ -91,6 +105,10 @@ def survey(spec: ModelSpec, calendar: Calendar, series: Series, like: Design) ->
         for k, state in enumerate(system.states)
         if pooled(state)
     }
+    shrunk = kalman.moments(mode.log_variance[None], mode.persistence[None], rows, system.dynamics)
+    others = slice(len(design.trend.states()), None)
+    adjusted = window.target - rows.loadings[:, others] @ shrunk[0][0, others]
+    changes = np.where(rows.jumps, np.nan, np.diff(adjusted, prepend=np.nan)) * scale.unit
     typical = [
         (part.center, part.sd)
         for own in design.regressors
@@ -98,7 +116,7 @@ def survey(spec: ModelSpec, calendar: Calendar, series: Series, like: Design) ->
         for part in own.adapted(known[~np.isnan(known)]).segments
     ]
     return Survey(
-        settled=Settled(design=design, quirks=quirks, pilot=pilot.by_part),
+        settled=settled,
         level=float(values.mean() * scale.unit + scale.center),
         level_sd=float(level_sd * scale.unit),
         count=len(seen),
@@ -107,4 +125,5 @@ def survey(spec: ModelSpec, calendar: Calendar, series: Series, like: Design) ->
         states=states,
         typical=np.array(typical).reshape(-1, 2),
         shocks=(np.array(shocks) * np.isfinite(rows.noise))[:, -RECENT:],
+        changes=changes,
     )

@@ -10,6 +10,7 @@ from pydantic import Field
 from posterity_models import transforms
 from posterity_models.arrays import Floats, Ints
 from posterity_models.components import Component, Part, Persistence, State, Window
+from posterity_models.components.common import Common
 from posterity_models.components.lags import Lags
 from posterity_models.components.regressor import Regressor
 from posterity_models.components.season import Season
@@ -54,12 +55,13 @@ class Design(Value):
     regressors: tuple[Regressor, ...]
     holidays: Holidays | None
     peaks: Peaks | None
+    common: Common | None = None
     pooled: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """By state: the mean that its population suggests, and the variance of that suggestion."""
 
     @property
     def components(self) -> list[Component]:
-        optional = [self.lags, self.holidays, self.peaks]
+        optional = [self.lags, self.holidays, self.peaks, self.common]
         return [self.trend, *self.seasons, *self.regressors, *(c for c in optional if c)]
 
 
@@ -175,8 +177,9 @@ class System:
             loadings[:, lagged] = self.design.lags.loadings(filled)
             noise += _GUESSED_LAG * unknown[:, lagged].any(axis=1)
         noise[np.isnan(window.target) | np.isnan(loadings[:, lagged]).any(axis=1)] = np.inf
-        jumps = np.zeros(len(noise))
+        common = self.design.common
+        jumps = common.unseen(window.steps) if common else np.zeros(len(noise))
         if "level" in self.design.trend.terms:
             for step, sd in quirks.shifts:
-                jumps[window.steps == step] = round(sd / self.design.scale.unit, 4) ** 2
+                jumps[window.steps == step] += round(sd / self.design.scale.unit, 4) ** 2
         return Rows(np.nan_to_num(window.target), np.nan_to_num(loadings), noise, jumps)

@@ -42,6 +42,15 @@ def seed_for(spec: Spec, name: tuple[str, ...]) -> list[int]:
     return [spec.sampler.seed, zlib.crc32(repr(name).encode())]
 
 
+class Shared(NamedTuple):
+    """What ties a member's paths to those of the rest of its fleet."""
+
+    shocks: Floats
+    """(1 + horizon, `SHOCKS`, draw). The first row ranks the draws by where they are heading."""
+    index: Floats | None
+    """(time, path): the fleet index less its last value, from that period to the horizon's end."""
+
+
 @dataclass(frozen=True)
 class Outlook:
     spec: Spec
@@ -58,13 +67,9 @@ class Outlook:
     """Draw n goes with draw n of other members, so the order must stay."""
 
     def paths(
-        self, future: Rows | None, origin: int, horizon: int, shocks: Floats | None = None
+        self, future: Rows | None, origin: int, horizon: int, shared: Shared | None = None
     ) -> tuple[Floats, list[str]]:
-        """Joint paths after `origin`, (time, path) in the user's units, and notes.
-
-        `shocks` ties them to other members' paths. It is (1 + horizon, `SHOCKS`, draw), and its
-        first row ranks the draws by where their level is heading.
-        """
+        """Joint paths after `origin`, (time, path) in the user's units, and notes."""
         system, draws, first = self.system, self.draws, self.anchor + 1 - self.system.lookback
         ahead, notes = inputs.with_future(
             system, self.schema, self.series, future, first, origin, horizon
@@ -76,12 +81,12 @@ class Outlook:
         window.target[: system.lookback] = interpolated(window.target[: system.lookback])
 
         terms, kinds = system.design.trend.terms, np.full(len(system.states), -1)
-        if shocks is not None and terms:
+        if shared and terms:
             kinds[: len(terms)] = [SHOCKS.index(term) if term in SHOCKS else -1 for term in terms]
             if not self.aligned:
                 ahead_by = [4 if state.slope else 1 for state in system.states[: len(terms)]]
                 heading = draws.state[:, : len(terms)] @ ahead_by
-                draws = draws.at(heading.argsort()[shocks[0, 1].argsort().argsort()])
+                draws = draws.at(heading.argsort()[shared.shocks[0, 1].argsort().argsort()])
         phi, q, _ = transitions(system.dynamics, draws.log_variance, draws.persistence)
         sds = np.sqrt(q), np.exp(draws.log_variance[:, 0] / 2)
         state, phi, innovation_sd, noise_sd = (_twice(a) for a in (draws.state.T, phi, *sds))
@@ -93,10 +98,15 @@ class Outlook:
             *(state, phi, innovation_sd, noise_sd, system.dynamics.slopes),
             *(loadings, system.lags, window.target),
             np.random.default_rng(seed_for(self.spec, self.series.key)),
-            np.empty((0, 0, 0)) if shocks is None else shocks[1:],
+            shared.shocks[1:] if shared else np.empty((0, 0, 0)),
             kinds,
         )
-        paths = system.design.scale.restore(paths[-horizon:])
+        paths = paths[-horizon:]
+        if (common := system.design.common) and shared and shared.index is not None:
+            # Its coefficient is the last state. Moves up to the anchor are in the level already.
+            moves = shared.index[-horizon:] - shared.index[max(self.anchor - common.end, 0)]
+            paths += moves * (state[-1] / common.sd)
+        paths = system.design.scale.restore(paths)
         if self.floor is not None:
             np.maximum(paths, self.floor, out=paths)
         return paths, self.notes + notes

@@ -27,7 +27,8 @@ class Pilot:
     def beside(cls, design: Design, calendar: Calendar, log_variance: dict[str, float]) -> Self:
         trend = Trend(terms=("level", "slope", "ar"))
         system = System(
-            design.model_copy(update={"trend": trend, "lags": None, "pooled": {}}), calendar
+            design.model_copy(update={"trend": trend, "lags": None, "pooled": {}, "common": None}),
+            calendar,
         )
         return cls.of(system, log_variance)
 

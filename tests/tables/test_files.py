@@ -116,6 +116,7 @@ def test_the_file_settles_a_doubtful_mark():
         (["1,234"], "\t", ",", 1.234),
         (["1,234"], "\t", ".", 1234),
         (["1.234"], ";", ",", 1234),
+        (["470", "1,295"], ";", ".", 1295),
         (["980", "995", "1.010"], "\t", ",", 1010),
     ],
 )
@@ -123,6 +124,25 @@ def test_an_ambiguous_mark_is_refused_until_the_spec_gives_it(cells, separator, 
     with pytest.raises(InputError, match=rf"'y', row {len(cells) + 1}: .*data\.decimal"):
         column(*cells, separator=separator)
     assert column(*cells, separator=separator, decimal=mark)[-1] == last
+
+
+@pytest.mark.parametrize(
+    ("separator", "cell", "value"),
+    [("\t", "3.590", 3.59), (",", "3.590", 3.59), (";", "3,590", 3.59), (",", "3,590", 3590)],
+)
+def test_a_guessed_mark_is_noted_for_the_columns_in_use(separator, cell, value):
+    text = f'ds|y|x\n1|"{cell}"|7\n'.replace("|", separator)
+    for panel in (read(text), read(text, layout="wide"), read(text, ["y"], target="x")):
+        assert "decimal mark of 'y';" in panel.notes[0]
+        assert "data.decimal" in panel.notes[0]
+    assert read(text).series[0].target == value
+    assert read(text, target="x").notes == read(text, decimal=".").notes == ()
+    assert read(text.replace("7", "0.5")).notes == ()
+
+
+def test_thousands_beside_hundreds():
+    assert list(column("470", "1,295", separator=",")) == [470, 1295]
+    assert list(read("ds;y;unused\n1;5;470\n2;6;1,295\n").series[0].target) == [5, 6]
 
 
 def test_keys_survive_with_or_without_a_spec():

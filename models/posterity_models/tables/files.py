@@ -50,7 +50,7 @@ def read_table(content: bytes, data: DataSpec | None = None) -> pd.DataFrame:
     if (time := find(list(frame.columns), spec.time)) is not None:
         frame, notes = data_rows(frame, time, spec)
     frame = _with_numbers(frame, data, separator)
-    frame.attrs = {"notes": notes}
+    frame.attrs["notes"] = notes
     return frame
 
 
@@ -164,6 +164,7 @@ def _with_numbers(
     shown = {at: shown_mark(cells) for at, cells in texts.items()}
     marks = {mark for mark in shown.values() if mark}
     proven = marks == {","} and separator != ","
+    guessing, guesses = not marks, {}
     if separator in _USUAL_MARK and (separator == "," or not marks):
         marks.add(_USUAL_MARK[separator])
     usual = spec.decimal or (next(iter(marks)) if len(marks) == 1 else None)
@@ -174,10 +175,16 @@ def _with_numbers(
         cell = None if shown[at] or spec.decimal or proven else doubtful(cells)
         if cell and "." in cell and ("," in marks or jumps_at_points(cells)):
             raise ambiguous_mark(cell, name, f"row {frame.index[list(cells).index(cell)]}")
+        if cell and mark == "," and jumps_at_points(cells):
+            mark = None  # It stays text, and is refused if the spec uses it.
+        if cell and guessing:
+            guesses[name] = (cell, mark or ".")
         if data or "," in (cell or shown[at] or "") or (proven and doubtful(cells)):
             with suppress(InputError):  # Text, which is an error only if the spec uses it.
                 columns[at] = pd.Series(read_numbers(cells, mark, name, str), frame.index)
     for at, column in columns.items():
         if column.dtype == object:
             columns[at] = column.map(cell_text).astype(str)
-    return pd.DataFrame(columns).set_axis(headers, axis=1)
+    frame = pd.DataFrame(columns).set_axis(headers, axis=1)
+    frame.attrs = {"guessed_marks": guesses}  # Noted later, for the columns that the spec uses.
+    return frame

@@ -31,6 +31,7 @@ def long_table(
 ) -> tuple[pd.DataFrame, tuple[str, ...], list[str]]:
     """The time and keys as given and the values as numbers; the names of the keys; and notes."""
     data, notes = spec.data, list(frame.attrs.get("notes", ()))
+    guesses = {} if data.decimal else frame.attrs.get("guessed_marks", {})
     frame = flatten(frame, data)
     frame.attrs = {}
     headers = list(frame.columns)
@@ -67,6 +68,15 @@ def long_table(
         used = {*at.values(), *(find(headers, name) for name in filters)}
         rest = frame.iloc[:, [position for position in range(len(headers)) if position not in used]]
         table = _stack(table, rest, keys[0], data, notes if complete else None)
+    read = [cell_text(headers[position]) for position in at.values()]
+    read += list(table[keys[0]].unique()) if wide else []
+    if guessed := [name for name in read if name in guesses]:
+        cell, mark = guesses[guessed[0]]
+        notes.append(
+            f"No cell shows the decimal mark of {listed(guessed, 5)}; assumed {mark!r}, so "
+            f"{cell!r} is {'a decimal' if mark in cell else 'in the thousands'}. Set data.decimal "
+            "to confirm or change that."
+        )
     return table, keys, notes + said
 
 

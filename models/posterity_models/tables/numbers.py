@@ -84,9 +84,10 @@ def doubtful(cells: Iterable[Any]) -> str | None:
 
 
 def jumps_at_points(cells: Cells) -> bool:
-    """Whether a column runs like 980, 995, 1.010, where the point may group thousands."""
+    """Whether a column runs like 980, 995, 1.010 or 1,010, where the mark may group thousands."""
     whole = [int(cell) for cell in cells if isinstance(cell, str) and cell.isdecimal()]
-    points = [abs(point or 0) for _, point, _ in islice(_readings(cells), 1000)]
+    readings = islice(_readings(cells), 1000)
+    points = [min(abs(point or 0), abs(comma or 0)) for _, point, comma in readings]
     return bool(whole and points and np.median(whole) > 20 * np.median(points))
 
 

@@ -82,6 +82,31 @@ def test_a_saved_file_reads_as_the_clean_one(form):
     assert read(SAVED[form]).digest() == read(CLEAN).digest()
 
 
+@pytest.mark.parametrize(
+    "footer",
+    [
+        *("\nExported on\n2021-03-15\n", "Total,9\n2021-03-01\n", "2021-07-03 10:00,\n"),
+        *("2021-03-15\n", "2021-03-31,\n", "2020-12-15\n", "2021-07-03T10:00Z\n"),
+    ],
+)
+@pytest.mark.parametrize("data", [{}, {"frequency": "M"}, {"layout": "wide"}, {"series": "shop"}])
+def test_a_dated_footer_is_no_row(footer, data):
+    key = ",7" if "series" in data else ""
+    text = f"ds,y{key and ',shop'}\n" + "".join(f"2020-{m:02}-01,{m}{key}\n" for m in range(1, 13))
+    panel = read(text + footer, **data)
+    assert panel.digest() == read(text, **data).digest()
+    assert "Ignored" in panel.notes[0]
+
+
+def test_a_dated_footer_below_periods():
+    assert labels(read("ds,y\n2020 Q3,1\n2020 Q4,2\n2021-04-01,\n"))[-1] == "2020-10-01"
+
+
+def test_blank_periods_at_the_end_stay():
+    panel = read("ds,y\n2020-01-01,1\n2020-02-01,2\n2020-03-01,\nExported on\n2020-06-01\n")
+    assert_array_equal(panel.series[0].target, [1, 2, np.nan])
+
+
 def column(*cells, separator="\t", **data):
     rows = (f'{at}{separator}"{cell}"' for at, cell in enumerate(cells))
     return read(f"ds{separator}y\n" + "\n".join(rows), **data).series[0].target

@@ -191,6 +191,10 @@ class Calendar(Value):
         steps = (days - self.offset + self.stride // 2) // self.stride
         return steps, on_time & ((steps * self.stride + self.offset == days) | self.loose)
 
+    def dates(self, steps: Ints, ticks: Ints) -> Mask:
+        """Whether each tick is its step's own date, and not just a time that stands for it."""
+        return np.asarray(self._ticks(steps) == ticks)
+
     def between(self, first: int, last: int) -> tuple[int, int]:
         """The first and last step dated within two ticks; months count if they overlap."""
         steps = self.locate(np.array([first, last]))[0]

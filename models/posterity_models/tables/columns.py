@@ -79,6 +79,7 @@ def data_rows(frame: pd.DataFrame, time: int, data: DataSpec) -> tuple[pd.DataFr
     """
     column = frame.iloc[:, time]
     timed = _time_like(column, data)
+    timed = timed & (np.arange(len(frame)) < _footer_start(frame, timed, time, data))
     if timed.all() or not timed.any():
         return frame, []
     odd = np.flatnonzero(~timed)
@@ -99,6 +100,20 @@ def data_rows(frame: pd.DataFrame, time: int, data: DataSpec) -> tuple[pd.DataFr
     )
     more = ", ..." if len(said) > 3 else "."
     return frame[keep], [f"Ignored {counted(len(said), 'row')} with no time: {examples}{more}"]
+
+
+def _footer_start(frame: pd.DataFrame, timed: Mask, time: int, data: DataSpec) -> int:
+    """From where a time with nothing beside it is no row: below a footer, or for want of a key."""
+    headers, start = list(frame.columns), len(frame)
+    keys = key_names(headers, data) if data.layout == "long" else ()
+    keyed = any(find(headers, key) is not None for key in keys)
+    for at in reversed(range(len(frame) if timed.any() and len(headers) > 1 else 0)):
+        cells = [cell_text(cell) for cell in frame.iloc[at]]
+        if timed[at] and sum(map(bool, cells)) > 1:
+            return start
+        if keyed or (not timed[at] and any(cells) and fold(cells[time]) != fold(headers[time])):
+            start = at
+    return len(frame)
 
 
 def _is_mistyped(row: Sequence[str], time: int) -> bool:

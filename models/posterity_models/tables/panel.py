@@ -60,7 +60,8 @@ def read_panel(frame: pd.DataFrame, spec: Spec) -> Panel:
     if not len(table):
         raise InputError("The table has no rows of data.")
     members, keys = _members(table, names, notes)
-    timeline = place_rows(table[data.time], members, ~np.isnan(values[:, 0]), data)
+    given = ~np.isnan(values)
+    timeline = place_rows(table[data.time], members, given[:, 0], given.any(axis=1), data)
     order = np.lexsort((timeline.steps, members[timeline.rows]))
     rows, steps = timeline.rows[order], timeline.steps[order]
     members, values = members[rows], values[rows]

@@ -36,8 +36,13 @@ class Timeline:
     notes: list[str]
 
 
-def place_rows(column: Column, series: Ints, observed: Mask, data: DataSpec) -> Timeline:
-    """Give each row its step. The column's index holds the row numbers that messages name."""
+def place_rows(
+    column: Column, series: Ints, observed: Mask, valued: Mask, data: DataSpec
+) -> Timeline:
+    """Give each row its step. The column's index holds the row numbers that messages name.
+
+    `observed` rows have a target; `valued` ones have a target or a regressor.
+    """
     times = read_times(column, data.date_format, lambda row: f"row {column.index[row]}")
     notes = []
     if data.date_format is None and times.date_format in _NUMBERS_AS:
@@ -45,10 +50,14 @@ def place_rows(column: Column, series: Ints, observed: Mask, data: DataSpec) -> 
             f"Read the numbers in {data.time!r} as {_NUMBERS_AS[times.date_format]}; "
             "data.date_format: integer would keep them as steps."
         )
-    rows = _of_one_frequency(times, column, data)
+    # Blank rows after a series' last value may be a dated footer, so they must fit the others.
+    trailing = ~pd.Series(valued[::-1]).groupby(series[::-1]).cummax().to_numpy(bool)[::-1]
+    trailing &= valued.any()
+    rows = np.flatnonzero(np.isin(times.kinds, np.unique(times.kinds[~trailing])))
+    rows = rows[_of_one_frequency(times[rows], column.iloc[rows], data)]
     if len(rows) < len(column):
         notes.append(f"Ignored {counted(len(column) - len(rows), 'row')} of another frequency.")
-    times, series, observed = times[rows], series[rows], observed[rows]
+    times, series, observed, trailing = times[rows], series[rows], observed[rows], trailing[rows]
 
     # Rows outside the window have no say in the calendar: it may be there to cut off odd ones.
     start = _bound(data.start, "start", times, last=False) if data.start else None
@@ -65,9 +74,13 @@ def place_rows(column: Column, series: Ints, observed: Mask, data: DataSpec) -> 
             f"{cell_text(column.iloc[rows[times.ticks.argmax()]])}."
         )
     heard = inside if np.ptp(times.ticks[inside]) else np.ones_like(inside)
+    if len(settled := times.ticks[heard & ~trailing]) and np.ptp(settled):
+        heard = heard & ~trailing
     sample = Sample(times.ticks[heard], series[heard], observed[heard], int(times.kinds.max()))
     calendar, said = zoned_calendar(times[heard], sample, data)
-    steps, on_grid = calendar.locate(ticks_on(calendar, times, series))
+    ticks = ticks_on(calendar, times, series)
+    steps, on_grid = calendar.locate(ticks)
+    on_grid[trailing] &= calendar.dates(steps[trailing], ticks[trailing])
     if calendar.unit == "month":  # A quarter is inside whichever of its months dates it.
         inside |= on_grid & np.isin(steps, _touched(calendar, start, end, steps[inside]))
 

@@ -77,6 +77,36 @@ def test_start_cuts_off_a_stray_date():
 
 
 @pytest.mark.parametrize(
+    ("strays", "message"),
+    [
+        (["2071-01"], r"2071-01-01 lies far .* 2015-01-01 to 2020-12-01.*data\.end"),
+        (["1971-01", "1971-02"], r"1971-02-01 lies far .*data\.start"),
+        (["1971-01", "2071-01", "2091-01"], "2071-01-01 lies far"),
+    ],
+)
+def test_a_mistyped_year_is_refused(strays, message):
+    months = pd.period_range("2015-01", "2020-12", freq="M")
+    text = "unique_id,ds,y\n" + "".join(f"{key},{month},1\n" for key in "ab" for month in months)
+    text += "".join(f"b,{month},1\n" for month in strays)
+    with pytest.raises(InputError, match=message):
+        read(text)
+    assert [len(series.target) for series in read(text, start=2015, end=2020).series] == [72, 72]
+
+
+@pytest.mark.parametrize(
+    ("times", "data"),
+    [
+        ([1, 2, 3, 40], {}),
+        ([*range(24), 60], {}),
+        ([*range(12), *range(200, 212)], {}),
+        ([*range(24), 400], {"gaps": "zero"}),
+    ],
+)
+def test_an_honest_long_gap_passes(times, data):
+    assert labels(timed(times, **data))[-1] == times[-1]
+
+
+@pytest.mark.parametrize(
     ("frequency", "window", "hidden"),
     [
         ("ME", ["2020-02-01", "2020-03-15"], [1, 2]),

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -111,6 +112,9 @@ def read_panel(frame: pd.DataFrame, spec: Spec) -> Panel:
         lasts = np.maximum(lasts, steps[seen].max())
     lengths = lasts - steps[begins] + 1
     _refuse_absurd_grid(steps, lengths, schema)
+    if data.gaps != "zero":  # There, a long silence is data.
+        spans = [steps[begin:end] for begin, end in zip(begins, ends, strict=True)]
+        _refuse_stranded_times(np.unique(np.concatenate(spans)), schema)
 
     series, blank, excluded = [], 0, 0
     for member, begin, end, length in zip(filled, begins, ends, lengths, strict=True):
@@ -164,6 +168,23 @@ def _remedy_for_repeats(schema: Schema, data: DataSpec, share: float) -> str:
     if share <= 0.2 and schema.calendar.unit == "microsecond" and not schema.calendar.zone:
         return f"{remedy}. If the clocks went back then, set data.timezone."
     return f"{remedy}. If another column tells them apart, add it to data.series or data.where."
+
+
+def _refuse_stranded_times(steps: Ints, schema: Schema, few: int = 3, enough: int = 12) -> None:
+    """A mistyped year would move the table's start or its end. `steps` are distinct and sorted."""
+    for early, late in product(range(few + 1), repeat=2):
+        if len(steps) - early - late < enough:
+            continue
+        first, last = steps[early], steps[-1 - late]
+        nearest = steps[[early - 1] * bool(early) + [-late] * bool(late)]
+        gaps = np.maximum(first - nearest, nearest - last)
+        if len(gaps) and gaps.min() > 3 * (last - first):
+            stray, since, until = schema.calendar.labels([nearest[-1], first, last])
+            raise InputError(
+                f"Time column {schema.time!r}: {stray} lies far from the other rows, which run "
+                f"from {since} to {until}. Correct it if it is mistyped, or leave it out with "
+                f"data.{'end' if late else 'start'}."
+            )
 
 
 def _refuse_absurd_grid(steps: Ints, lengths: Ints, schema: Schema) -> None:

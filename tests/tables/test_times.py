@@ -91,6 +91,26 @@ def test_two_frequencies_in_one_column():
 
 
 @pytest.mark.parametrize(
+    ("slow", "count", "fast"), [("MS", 8, "D"), ("QS", 9, "MS"), ("YS", 5, "QS"), ("D", 6, "h")]
+)
+def test_a_short_stretch_of_a_slower_frequency(slow, count, fast):
+    early = pd.date_range("2018-01-01", periods=count + 1, freq=slow)
+    late = pd.date_range(early[-1], periods=30, freq=fast)
+    after = pd.date_range(late[-1], periods=count + 1, freq=slow)
+    for times in (early.union(late), late.union(after)):
+        with pytest.raises(InputError, match=r"mixes frequencies.*data\.start"):
+            timed(times)
+    assert len(labels(timed(early.union(late), start=str(late[0].date())))) == 30
+
+
+@pytest.mark.parametrize("share", [0.3, 0.5, 0.7, 0.9])
+def test_holes_are_no_second_frequency(share):
+    days, rng = pd.date_range("2020-01-01", periods=200), np.random.default_rng(0)
+    for _ in range(25):
+        assert timed(days[rng.random(200) < share]).schema.calendar.frequency == "daily"
+
+
+@pytest.mark.parametrize(
     ("made", "asked"),
     [
         *[("MS", "M"), ("ME", "MS"), ("BME", "BM"), ("BMS", "monthly"), ("W-MON", "W")],

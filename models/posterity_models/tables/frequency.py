@@ -117,13 +117,23 @@ def _stride(values: Ints, sample: Sample, data: DataSpec, default: int = 1) -> i
     return stride
 
 
-def _has_a_slower_stretch(values: Ints, stride: int, run: int = 10) -> bool:
-    gaps = np.diff(np.unique(values)) // stride
-    if len(gaps) < run or gaps.min() > 1:
+def _has_a_slower_stretch(values: Ints, stride: int) -> bool:
+    """Holes seldom fall evenly ten times running, or four times where the rest has few of them."""
+    gaps = np.diff(np.unique(values)).astype(np.int64) // stride
+    if len(gaps) < 8 or gaps.min() > 1:
         return False
+    slow = _in_even_runs(gaps, 4)
+    rest = gaps[~slow]
+    clear = slow.any() and len(rest) >= 4 and (rest == 1).mean() >= 0.75
+    return bool(clear or (len(gaps) >= 10 and _in_even_runs(gaps, 10).any()))
+
+
+def _in_even_runs(gaps: Ints, run: int) -> Mask:
+    """Which gaps are among `run` in a row that are long, and as alike as months are."""
     windows = np.lib.stride_tricks.sliding_window_view(gaps, run)
     least = windows.min(axis=1)
-    return bool(((least >= 3) & (windows.max(axis=1) <= 1.15 * least)).any())
+    even = (least >= 3) & (windows.max(axis=1) <= 1.15 * least)
+    return np.convolve(even, np.ones(run)) > 0
 
 
 def _day_of_month(days: Ints) -> tuple[MonthDay, bool, float]:

@@ -1,5 +1,6 @@
 """Keys, duplicates, gaps, filters and layouts."""
 
+import io
 from datetime import date
 
 import numpy as np
@@ -141,6 +142,18 @@ def test_wide_is_the_same_as_long():
     assert panel.digest() == read(long, ["price"], series="shop").digest()
     with pytest.raises(InputError, match=r"'note', row 2.*data\.where"):
         read(wide, ["price"], **data)
+
+
+def test_a_saved_index_is_no_series():
+    frame = pd.DataFrame({"ds": ["2020-01", "2020-02", "2020-03"], "a": [0, 1, 2], "b": [5, 3, 4]})
+    clean = read(frame, layout="wide")
+    saved = frame.to_csv()
+    for table in (saved, frame.set_axis([9, 2, 4]).to_csv(), pd.read_csv(io.StringIO(saved))):
+        panel = read(table, layout="wide")
+        assert panel.digest() == clean.digest()
+        assert "row numbers" in panel.notes[0]
+    assert list(targets(read(",a\n0,5\n1,6\n", time=1, layout="wide"))) == [("a",)]
+    assert list(targets(read("1,ds\n0,1\n1,2\n", layout="wide"))) == [("1",)]
 
 
 def test_frames_of_any_kind_are_read_and_left_alone():

@@ -16,6 +16,8 @@ from posterity_models.tables.dates import NAT, parse
 from posterity_models.tables.times import MONTH_NAME
 
 DEFAULT_KEY = "unique_id"
+UNNAMED_INDEX = "Unnamed: 0"
+"""What pandas calls the row numbers that it saved, when it reads them back."""
 
 _WORD = rf"{MONTH_NAME}|(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|[ap]m|utc|gmt|st|nd|rd|th|[hmqstwz]"
 TIME_LIKE = rf"(?i)(?:[^a-z0-9]|{_WORD})*\d(?:[^a-z]|{_WORD})*"
@@ -100,6 +102,11 @@ def data_rows(frame: pd.DataFrame, time: int, data: DataSpec) -> tuple[pd.DataFr
     )
     more = ", ..." if len(said) > 3 else "."
     return frame[keep], [f"Ignored {counted(len(said), 'row')} with no time: {examples}{more}"]
+
+
+def is_row_numbers(column: Column) -> bool:
+    """Whether a column is the index that `DataFrame.to_csv` writes, in any order."""
+    return column.name == UNNAMED_INDEX and bool(column.map(cell_text).str.isdecimal().all())
 
 
 def _footer_start(frame: pd.DataFrame, timed: Mask, time: int, data: DataSpec) -> int:

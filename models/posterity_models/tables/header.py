@@ -7,7 +7,7 @@ import pandas as pd
 from posterity_models.errors import InputError
 from posterity_models.spec.data import DataSpec
 from posterity_models.tables.cells import cell_text, fold
-from posterity_models.tables.columns import TIME_LIKE
+from posterity_models.tables.columns import TIME_LIKE, UNNAMED_INDEX
 
 _TOP_ROWS = 200
 _SPLIT_NUMBER = r",-?\d{1,3},\d{3}[.,]"
@@ -33,6 +33,9 @@ def under_header(sheet: pd.DataFrame, data: DataSpec) -> pd.DataFrame:
         for number, row in enumerate(top[: _first_data_row(top, data)]):
             if number > at or sum(map(bool, row)) > 1:
                 names = [name or other for name, other in zip(names, row, strict=True)]
+        numbered = sum(cell_text(cell).isdecimal() for cell in body.iloc[:, 0])
+        if not names[0] and numbered > len(body) / 2:
+            names[0] = UNNAMED_INDEX
     taken = set(names)
     names = [
         name or (f"column {position}" if str(position) in taken else str(position))

@@ -10,7 +10,14 @@ from posterity_models.spec import Spec
 from posterity_models.spec.data import DataSpec
 from posterity_models.tables.calendar import Floats, Mask
 from posterity_models.tables.cells import Column, cell_text, counted, distinct_texts, listed
-from posterity_models.tables.columns import data_rows, find, flatten, key_names, require
+from posterity_models.tables.columns import (
+    data_rows,
+    find,
+    flatten,
+    is_row_numbers,
+    key_names,
+    require,
+)
 from posterity_models.tables.numbers import read_numbers
 
 
@@ -66,6 +73,9 @@ def long_table(
         table[name] = column.array if name == data.time or name in keys else _numbers(column, data)
     if wide:
         used = {*at.values(), *(find(headers, name) for name in filters)}
+        if 0 not in used and len(frame) and is_row_numbers(frame.iloc[:, 0]):
+            used.add(0)
+            notes.append("Ignored the first column, which has no header and holds row numbers.")
         rest = frame.iloc[:, [position for position in range(len(headers)) if position not in used]]
         table = _stack(table, rest, keys[0], data, notes if complete else None)
     read = [cell_text(headers[position]) for position in at.values()]

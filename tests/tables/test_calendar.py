@@ -90,6 +90,16 @@ def test_a_repeated_hour():
     assert_array_equal(timed(wall[::-1], timezone=ZONE).series[0].target, np.arange(12)[::-1])
 
 
+def test_a_skipped_hour_suggests_the_zone():
+    hours = pd.date_range("2023-03-26", periods=12, freq="h", tz=ZONE)
+    wall = hours.tz_localize(None)
+    for gaps in ("missing", "zero"):
+        assert "data.timezone" in timed(wall, gaps=gaps).notes[0]
+    assert timed(wall, timezone=ZONE).notes == ()
+    for times in (hours.delete(5), pd.date_range("2023-03-26", periods=5).delete(2)):
+        assert "data.timezone" not in timed(times).notes[0]
+
+
 def test_a_clock_that_never_changes_is_kept():
     panel = timed(pd.date_range("2023-03-26", periods=8, freq="h"), timezone=ZONE)
     assert_array_equal(panel.series[0].target, np.arange(8))

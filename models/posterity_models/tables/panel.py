@@ -131,6 +131,8 @@ def read_panel(frame: pd.DataFrame, spec: Spec) -> Panel:
     if absent := int((lengths - (ends - begins)).sum()):
         meaning = "zeros" if data.gaps == "zero" else "unobserved (data.gaps: zero makes them 0)"
         notes.append(f"Took {counted(absent, 'absent period')} as {meaning}.")
+        if schema.calendar.unit == "microsecond" and not (schema.calendar.zone or data.timezone):
+            notes[-1] += " If the clocks went forward then, set data.timezone."
     if blank:
         notes.append(f"Took {counted(blank, 'blank value')} of {data.target!r} as unobserved.")
     if data.exclude:

@@ -10,7 +10,14 @@ from posterity_models.spec import Spec
 from posterity_models.spec.data import DataSpec
 from posterity_models.tables.calendar import Floats, Mask
 from posterity_models.tables.cells import Column, cell_text, counted, distinct_texts, listed
-from posterity_models.tables.columns import data_rows, find, flatten, key_names, require
+from posterity_models.tables.columns import (
+    data_rows,
+    find,
+    flatten,
+    is_row_numbers,
+    key_names,
+    require,
+)
 from posterity_models.tables.numbers import read_numbers
 
 
@@ -49,6 +56,7 @@ def long_table(
 ) -> tuple[pd.DataFrame, tuple[str, ...], list[str]]:
     """Time, keys and traits as given, and values as numbers; the names of the keys; and notes."""
     data, notes = spec.data, list(frame.attrs.get("notes", ()))
+    guesses = {} if data.decimal else frame.attrs.get("guessed_marks", {})
     frame = flatten(frame, data)
     frame.attrs = {}
     headers = list(frame.columns)
@@ -90,8 +98,20 @@ def long_table(
         table[name] = column_numbers(column, data) if name in numeric else column.array
     if wide:
         used = {*at.values(), *(find(headers, name) for name in filters)}
+        if 0 not in used and len(frame) and is_row_numbers(frame.iloc[:, 0]):
+            used.add(0)
+            notes.append("Ignored the first column, which has no header and holds row numbers.")
         rest = frame.iloc[:, [position for position in range(len(headers)) if position not in used]]
         table = _stack(table, rest, keys[0], data, notes if complete else None)
+    read = [cell_text(headers[position]) for position in at.values()]
+    read += list(table[keys[0]].unique()) if wide else []
+    if guessed := [name for name in read if name in guesses]:
+        cell, mark = guesses[guessed[0]]
+        notes.append(
+            f"No cell shows the decimal mark of {listed(guessed, 5)}; assumed {mark!r}, so "
+            f"{cell!r} is {'a decimal' if mark in cell else 'in the thousands'}. Set data.decimal "
+            "to confirm or change that."
+        )
     return table, keys, notes + said
 
 

@@ -102,7 +102,7 @@ def joint_fit(log_y: Any, x: Any, codes: Any) -> Any:
             mean = pm.Normal(f"{name} mean", values.mean(), hierarchy.MEAN_SD * values.std())
             own, *groups = (
                 pm.Deterministic(f"{name} {n}", scales[n] * pm.Normal(f"z {name} {n}", shape=count))
-                for n, count in enumerate([len(values), *(codes.max(axis=1) + 1)])
+                for n, count in enumerate([len(values), *(codes.max(axis=1) + 1).tolist()])
             )
             total = mean + own + groups[0][codes[0]] + groups[1][codes[1]]
             members[name] = pm.Deterministic(name, total)[:, None]

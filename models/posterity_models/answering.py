@@ -69,7 +69,7 @@ class Question:
         coupled = population and shocks.coupling(
             model.spec, population.summary.groups, population.shares, request.horizon
         )
-        index = population and population.index_paths(origin + request.horizon)
+        index = population.index_paths(origin + request.horizon) if population else None
         long_ago = min(max(calendar.period("year") or 52, 3), MAX_HORIZON)
         for key in self._asked():
             record, history = model.schema.key_record(key), self._history.get(key)

@@ -59,7 +59,7 @@ class _Members(Sequence[Member | CountMember]):
     def __init__(self, contents: _Contents, arrays: Any, kept: int) -> None:
         lock = threading.Lock()
 
-        def member(position: int) -> Member | CountMember:
+        def member(position: int) -> Any:
             entry = contents.roster[position]
             with lock:
                 return _member(

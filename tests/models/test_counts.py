@@ -34,7 +34,7 @@ def test_a_launch_is_followed_by_a_fit_and_by_history():
 def test_a_new_member_among_counts_gets_counts():
     frame = pd.concat(table(np.roll(SALES, n)[:60]).assign(unique_id=n) for n in range(0, 90, 15))
     forecast = fitted(frame).forecast(1, new_members=[{"unique_id": 99}])
-    assert forecast["0.5"][0] == 0 and forecast["0.9"][0] in (1, 2, 3, 4)
+    assert forecast["0.1"][0] == 0 and forecast["0.9"][0] in (2, 3, 4)
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,7 @@ from posterity_models.tables import Schema, Series
 from posterity_models.timeline import interpolated, last_step
 
 KEY = ("fleet index",)
-LEAST_MEMBERS = 20  # With fewer, a member's own noise is too much of the index.
-LEAST_SHARE = 0.05  # Of the level's shocks that must be common to all.
+_LEAST_MEMBERS = 20  # With fewer, a member's own noise is too much of the index.
 _LEAST_PERIODS = 12
 
 
@@ -36,11 +35,11 @@ def measure(members: Sequence[Survey], fleet: Sequence[Series], link: Link) -> S
             total[at] += precision * changes[known]
             weight[at] += precision
             count[at] += 1
-    if len(enough := np.flatnonzero(count >= LEAST_MEMBERS)) < _LEAST_PERIODS:
+    if len(enough := np.flatnonzero(count >= _LEAST_MEMBERS)) < _LEAST_PERIODS:
         return None
     steps = np.zeros(len(total))
     steps[enough] = total[enough] / weight[enough]
-    values = np.where(count >= LEAST_MEMBERS, steps.cumsum(), np.nan)[enough[0] : enough[-1] + 1]
+    values = np.where(count >= _LEAST_MEMBERS, steps.cumsum(), np.nan)[enough[0] : enough[-1] + 1]
     return Series(KEY, start + int(enough[0]), values, np.empty((len(values), 0)))
 
 

@@ -76,10 +76,7 @@ class Pooling:
         calendar, design = self.schema.calendar, self.design
         groups, _ = Groups.of(self.spec.model, self.schema, traits)
         link, codes, verdicts, indexed = _link(design, members), groups.codes(traits), [], None
-        shares = _shares(members, fleet, codes)
-        moving = (
-            "level" in design.trend.terms and not design.lags and shares[1, 0] > index.LEAST_SHARE
-        )
+        moving = "level" in design.trend.terms and not design.lags
         if moving and (series := index.measure(members, fleet, link)):
             indexed, verdict = self._index(series)
             common = {"common": index.component(series, recent_count(design))}
@@ -99,7 +96,6 @@ class Pooling:
             members = list(
                 self._each(partial(measure, calendar), again, "Surveying members", 0.15, 0.2)
             )
-            shares = _shares(members, fleet, codes)
 
         features = Features.of(System(design, calendar), link)
         systems = [System(member.settled.design, calendar) for member in members]
@@ -116,6 +112,7 @@ class Pooling:
             for m, one in enumerate(fleet)
         ]
         fitter = self._learn(_fitter(self.spec, self.schema, design), tasks)
+        shares = _shares(members, fleet, codes)
         slopes, own_size = _sensitivities(explained, groups, traits, measured[:, 0])
         summary = summary.model_copy(update={"own_size": own_size})
         population = Population(summary, explained, fitter.population, shares, slopes, indexed)

@@ -55,7 +55,7 @@ class Population:
     index: Member | None
 
     def index_paths(self, end: int) -> Floats | None:
-        """See `Shared.index`."""
+        """See `Shared.moves`."""
         if self.index is None:
             return None
         origin = last_step(self.index.series)

@@ -47,7 +47,10 @@ def _shares(shocks: Floats, weights: Floats, codes: Ints) -> Floats:
     counts = np.array([[pairs(present, a * len(weights) + b) for b in codes] for a in codes])
     products, own = np.array([pairs(scaled, levels) for levels in codes]), counts.diagonal()
     scale = np.where(own > 1e-9, 1 / np.maximum(own, 1e-9), 0)
-    return np.asarray(nnls(counts * scale[:, None], products * scale)[0])
+    # Taking out the fleet's index leaves members slightly opposed. Unless the share of all may be
+    # negative, that would come off the groups' shares.
+    matrix = np.column_stack([counts, -counts[:, 0]]) * scale[:, None]
+    return np.asarray(nnls(matrix, products * scale)[0][:-1])
 
 
 def coupling(

@@ -47,7 +47,7 @@ class Shared(NamedTuple):
 
     shocks: Floats
     """(1 + horizon, `SHOCKS`, draw). The first row ranks the draws by where they are heading."""
-    index: Floats | None
+    moves: Floats | None
     """(time, path): the fleet index less its last value, from that period to the horizon's end."""
 
 
@@ -102,9 +102,9 @@ class Outlook:
             kinds,
         )
         paths = paths[-horizon:]
-        if (common := system.design.common) and shared and shared.index is not None:
+        if (common := system.design.common) and shared and shared.moves is not None:
             # Its coefficient is the last state. Moves up to the anchor are in the level already.
-            moves = shared.index[-horizon:] - shared.index[max(self.anchor - common.end, 0)]
+            moves = shared.moves[-horizon:] - shared.moves[max(self.anchor - common.end, 0)]
             paths += moves * (state[-1] / common.sd)
         paths = system.design.scale.restore(paths)
         if self.floor is not None:

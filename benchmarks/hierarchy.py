@@ -65,7 +65,7 @@ def zero_sum(layout: str) -> pd.DataFrame:
     values = 5 + sum(rng.normal(0, 1, n)[at] for n, at in zip(levels, codes, strict=True))
     values = values + rng.normal(0, np.hypot(0.4, errors))
     ours, attempts = hierarchy.explain(
-        values, errors, codes, levels, np.empty((24, 0)), SamplerSpec(), rng, lambda *_: None
+        values, errors, codes, levels, np.empty((24, 0)), SamplerSpec(), rng
     )
     assert attempts[-1].passed
     new = np.vstack([ours.scales, ours.own]) * rng.standard_normal((3, len(ours.own)))

@@ -13,6 +13,7 @@ from posterity_models import counts
 from posterity_models.description import Description, MemberDescription
 from posterity_models.diagnostics import Convergence, Diagnostics, MemberDiagnostics
 from posterity_models.errors import InputError, about, naming
+from posterity_models.fleet.features import redundant_states
 from posterity_models.fleet.groups import Groups
 from posterity_models.fleet.population import Population
 from posterity_models.forecast import COLUMNS
@@ -157,7 +158,8 @@ def _regressions(
     from posterity_models.fleet.pooling import Pooling
 
     traits = [panel.traits[n] for n in plan.regressions]
-    pooled = Pooling(spec, panel.schema, plan.like, spread, report).fit(fleet, traits)
+    redundant = redundant_states(System(plan.like, panel.schema.calendar), fleet)
+    pooled = Pooling(spec, panel.schema, plan.like, redundant, spread, report).fit(fleet, traits)
     outcomes = {}
     for n, result, survey in zip(plan.regressions, pooled.members, pooled.surveys, strict=True):
         if isinstance(result, str) or isinstance(survey, str):

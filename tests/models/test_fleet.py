@@ -198,3 +198,35 @@ def test_nuts_steps_in_where_the_weights_fail_and_a_failing_member_is_skipped(mo
     assert "unique_id=usual 4: it could not be fitted" in model.diagnostics.reasons[0]
     assert forecast.attrs["skipped"][0]["series"] == {"unique_id": "usual 4"}
     assert width(forecast) == pytest.approx(width(expected)[:-4], rel=0.15)
+
+
+def test_holidays_and_a_repeated_regressor_reach_a_new_member():
+    rng, days = np.random.default_rng(2), pd.date_range("2022-11-01", "2023-01-02")
+    closed = days.isin(pd.to_datetime(["2022-11-11", "2022-11-24", "2022-12-25", "2022-12-26"]))
+
+    def shop(name):
+        price = rng.normal(size=len(days))
+        y = 100 * np.exp(rng.normal(0, 0.1) + 0.1 * price - closed + rng.normal(0, 0.03, len(days)))
+        return pd.DataFrame({"unique_id": name, "ds": days, "y": y, "price": price, "twin": price})
+
+    frame = pd.concat(map(shop, range(8)))
+    model = fitted(frame, holidays="US", regressors=["price", "twin"], trend="level")
+    ahead = pd.date_range("2023-01-03", "2023-12-25")
+    future = pd.DataFrame({"unique_id": 9, "ds": ahead, "price": 2.0, "twin": 2.0})
+    forecast = model.forecast(len(ahead), new_members=[{"unique_id": 9}], future=future)
+    assert forecast["0.5"].iloc[[0, -1]].to_numpy() == pytest.approx([122, 50], rel=0.2)
+    assert width(forecast)[0] < 60
+
+
+def test_a_trend_lost_in_each_members_noise_reaches_their_total():
+    rng, rise = np.random.default_rng(3), 0.03 * np.maximum(np.arange(28) - 14, 0)
+    y = 100 * np.exp(rise + rng.normal(0, 0.25, (60, 28)))
+    frame = pd.DataFrame({"unique_id": np.arange(60).repeat(28), "ds": np.tile(QUARTERS, 60)})
+    model = fitted(frame.assign(y=y.ravel())[frame["ds"] < QUARTERS[24]])
+    expected = 60 * 100 * np.exp(rise[24:] + 0.25**2 / 2)
+    total = model.forecast(4, total_by=[])
+    assert model.population.index and total["0.5"].to_numpy() == pytest.approx(expected, rel=0.1)
+    later = model.forecast(
+        1, total_by=[], history=frame.assign(y=2 * y.ravel())[frame["ds"] >= QUARTERS[24]]
+    )
+    assert later["0.5"][0] > 1.4 * expected[-1]

@@ -8,7 +8,6 @@ term's observed levels. μ and each ā are recovered exactly afterwards (Seybold
 Learning Bayesian Statistics, episode 133).
 """
 
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -73,7 +72,6 @@ def explain(
     numbers: Floats,
     sampler: SamplerSpec,
     rng: np.random.Generator,
-    report: Callable[[int, float], None],
 ) -> tuple[Explained, list[Attempt]]:
     center, sd = spread(values, errors)
     data: dict[str, Any] = {
@@ -84,7 +82,7 @@ def explain(
     data |= {"numbers": numbers} if numbers.shape[1] else {}
     names = ["intercept", "own", "scales", "slopes", *(f"effects{n}" for n in range(len(levels)))]
     compiled = _compiled(levels, numbers.shape[1]).with_data(**data)
-    sample, attempts = nuts.sample(compiled, sampler, int(rng.integers(2**32)), names, report)
+    sample, attempts = nuts.sample(compiled, sampler, int(rng.integers(2**32)), names)
 
     def draws(name: str) -> Floats:
         """(..., draw), in the feature's own units."""

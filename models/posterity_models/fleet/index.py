@@ -18,6 +18,7 @@ from posterity_models.timeline import interpolated, last_step
 
 KEY = ("fleet index",)
 _LEAST_MEMBERS = 20  # With fewer, a member's own noise is too much of the index.
+LEAST_SHARE = 0.02  # The mean correlation of members' level shocks that is worth an index.
 _LEAST_PERIODS = 12
 
 

@@ -42,7 +42,11 @@ def informed(
         if state.name in features.states:
             mean, variance, _ = others[features.names.index(state.name)]
             factor = per_feature(state, reach, unit)
-            pooled[state.name] = (round(mean * factor, 6), round(variance * factor**2, 8))
+            mean, variance = mean * factor, variance * factor**2
+            # A vague suggestion must not allow more than the series' whole variance.
+            most = max(mean**2, scale.sd**2 * state.first[1] if state.first else 0)
+            kept = most / (most + variance)
+            pooled[state.name] = (round(mean * kept, 6), round(variance * kept, 8))
     if survey.brief and not design.lags:
         level = survey.level + reach * (others[0, 0] - own[0, 0])
         variance = (others[0, 1] + others[0, 2]) * (reach / unit) ** 2 + 1

@@ -57,7 +57,7 @@ def outlook(
     observed = ~np.isnan(series.target)
     copies = _COPIES if observed.any() else 1
     features = np.tile(population.predicted(spec, series.key, traits), copies)
-    own = np.tile(population.explained.own[:2].astype(float), copies)
+    own = np.tile(population.explained.own.astype(float), copies)
     size, log_weights = _sizes(features[0], own[0] * summary.own_size, series, population, rng)
     level = link.level(transform, size)
     reach = link.reach(transform, level)
@@ -72,8 +72,8 @@ def outlook(
     means[:, 0] = level / common
     for k, state in enumerate(system.states):
         if state.name in summary.features.states:
-            feature = features[summary.features.names.index(state.name)]
-            means[:, k] = feature * per_feature(state, reach, common)
+            f, factor = summary.features.names.index(state.name), per_feature(state, reach, common)
+            means[:, k], covariances[:, k, k] = features[f] * factor, (own[f] * factor) ** 2
 
     notes, at, anchor = [], np.arange(DRAWS), series.start - 1
     if observed.any():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import batched
+from itertools import batched, chain
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ from posterity_models.tables import Schema, Series, Traits
 from posterity_models.timeline import last_step
 
 _LEARNERS, _LESSONS = 150, 2  # The population of variances: members sampled, and rounds.
-_CHUNK = 40
+_CHUNK, _MANY = 40, 500
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,12 @@ class Pooling:
     spec: Spec
     schema: Schema
     design: Design
+    redundant: frozenset[str]
     spread: Spread
     report: Callable[[str, float], None]
 
     def fit(self, fleet: Sequence[Series], traits: Sequence[Traits]) -> Pooled:
-        work = partial(survey, self.spec.model, self.schema.calendar, like=self.design)
+        work = partial(survey, self.spec.model, self.schema.calendar, self.design, self.redundant)
         surveys: list[Survey | str] = list(self._each(work, fleet, "Surveying members", 0, 0.15))
         found = {n: s for n, s in enumerate(surveys) if isinstance(s, Survey)}
         alone = _fitter(self.spec, self.schema, self.design)
@@ -77,7 +78,8 @@ class Pooling:
         groups, _ = Groups.of(self.spec.model, self.schema, traits)
         link, codes, verdicts, indexed = _link(design, members), groups.codes(traits), [], None
         moving = "level" in design.trend.terms and not design.lags
-        if moving and (series := index.measure(members, fleet, link)):
+        together = _shares(members, fleet, codes[:0])[1, 0] > index.LEAST_SHARE
+        if moving and together and (series := index.measure(members, fleet, link)):
             indexed, verdict = self._index(series)
             common = {"common": index.component(series, recent_count(design))}
             design, verdicts = (
@@ -94,10 +96,16 @@ class Pooling:
                 for one, m in zip(fleet, members, strict=True)
             ]
             members = list(
-                self._each(partial(measure, calendar), again, "Surveying members", 0.15, 0.2)
+                self._each(
+                    partial(measure, calendar, self.redundant),
+                    again,
+                    "Surveying members",
+                    0.15,
+                    0.2,
+                )
             )
 
-        features = Features.of(System(design, calendar), link)
+        features = Features.of(System(design, calendar), link, self.redundant)
         systems = [System(member.settled.design, calendar) for member in members]
         measured = np.array(
             [m.measurements(link, s) for m, s in zip(members, systems, strict=True)]
@@ -133,17 +141,17 @@ class Pooling:
         codes, numbers = groups.codes(traits), np.nan_to_num(groups.numbers(traits))
         levels = tuple(len(term.levels) for term in groups.terms)
         rows = groups.rows(traits)
+        work = partial(_explain_one, self.spec, codes, levels, numbers)
+        tasks = [(name, *measured[:, f].T) for f, name in enumerate(names)]
+        # The first one compiles. The rest are worth sending out only if there are many members.
+        rest = (self.spread if len(traits) >= _MANY else map)(work, tasks[1:])
         stacked, verdicts, others = [], [], np.empty((*measured.shape[:2], 3))
-        for f, name in enumerate(names):
-            values, errors = measured[:, f].T
-            explained, attempts = hierarchy.explain(
-                *(values, errors, codes, levels, numbers, self.spec.sampler),
-                np.random.default_rng([*seed_for(self.spec, (name,)), 7]),
-                lambda _, done, f=f: self.report("Pooling", 0.2 + 0.2 * (f + done) / len(names)),  # type: ignore[misc]
-            )
-            others[:, f] = _without_own(explained, rows, numbers, values, errors)
+        self.report("Pooling", 0.2)
+        for f, (explained, verdict) in enumerate(chain([work(tasks[0])], rest)):
+            others[:, f] = _without_own(explained, rows, numbers, *measured[:, f].T)
             stacked.append(explained)
-            verdicts.append(_about(f"the population's {name}", attempts[-1]))
+            verdicts.append(verdict)
+            self.report("Pooling", 0.2 + 0.2 * (f + 1) / len(names))
         arrays = (np.array(parts, np.float32) for parts in zip(*stacked, strict=True))
         return Explained._make(arrays), others, worst_of(verdicts)
 
@@ -166,6 +174,17 @@ class Pooling:
             for done, results in enumerate(self.spread(partial(each_alone, work), chunks), 1):
                 self.report(stage, start + (end - start) * done / len(chunks))
                 yield from results
+
+
+def _explain_one(
+    spec: Spec, codes: Ints, levels: tuple[int, ...], numbers: Floats, task: tuple[Any, ...]
+) -> tuple[Explained, Convergence]:
+    name, values, errors = task
+    rng = np.random.default_rng([*seed_for(spec, (name,)), 7])
+    explained, attempts = hierarchy.explain(
+        values, errors, codes, levels, numbers, spec.sampler, rng
+    )
+    return explained, _about(f"the population's {name}", attempts[-1])
 
 
 def _about(subject: str, verdict: Convergence) -> Convergence:

@@ -37,6 +37,6 @@ def sample(
             pm.Potential("data", Likelihood(system.static)(*at, *arrays)[0])
         _compiled[structure] = nuts.compile_model(model)
     compiled, seed = _compiled[structure].with_data(**data), int(rng.integers(2**32))
-    draws, attempts = nuts.sample(compiled, spec.sampler, seed, ["z"], lambda *_: None)
+    draws, attempts = nuts.sample(compiled, spec.sampler, seed, ["z"])
     z = np.concatenate(draws["z"])
     return prior.mean + z[np.arange(DRAWS) * len(z) // DRAWS] @ factor.T, attempts

@@ -1,5 +1,6 @@
 """The first stage: what one member's own data say, with no sampler."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -49,7 +50,7 @@ class Survey:
         # Under three cycles, the unit still holds the season.
         doubt = 1 / np.sqrt(max(self.count - 2, 1e-6)) + 0.4 * (self.count < 3 * cycle)
         rows = [(size, self.level_sd / reach), (np.log(scale.unit / reach), doubt)]
-        for state in filter(pooled, system.states):
+        for state in (state for state in system.states if state.name in self.states):
             factor = per_feature(state, reach, scale.unit)
             rows.append(tuple(value / factor for value in self.states[state.name]))  # type: ignore[arg-type]
         return np.array(rows, float)
@@ -60,9 +61,13 @@ class Survey:
         return np.array(max(self.level, self.level_sd) if positive else self.level)
 
 
-def survey(spec: ModelSpec, calendar: Calendar, series: Series, like: Design) -> Survey:
+def survey(
+    spec: ModelSpec, calendar: Calendar, like: Design, redundant: Collection[str], series: Series
+) -> Survey:
     design, quirks, pilot = search(spec, calendar, series, like)
-    return measure(calendar, (series, Settled(design=design, quirks=quirks, pilot=pilot.by_part)))
+    return measure(
+        calendar, redundant, (series, Settled(design=design, quirks=quirks, pilot=pilot.by_part))
+    )
 
 
 def recent_count(design: Design) -> int:
@@ -71,7 +76,7 @@ def recent_count(design: Design) -> int:
     return cycle * -(-8 // cycle)
 
 
-def measure(calendar: Calendar, task: tuple[Series, Settled]) -> Survey:
+def measure(calendar: Calendar, redundant: Collection[str], task: tuple[Series, Settled]) -> Survey:
     series, settled = task
     design, quirks = settled.design, settled.quirks
     system, scale = System(design, calendar), design.scale
@@ -93,17 +98,19 @@ def measure(calendar: Calendar, task: tuple[Series, Settled]) -> Survey:
     score = mode.score(rows)
     shocks = [u / np.sqrt(np.maximum(d, 1e-12)) for u, d in (score.spike, score.shift)]
 
-    names = [state.name for state in filter(pooled, system.states)]
+    names = [state.name for state in pooled(system, redundant)]
     flat = design.model_copy(update={"pooled": dict.fromkeys(names, (0, _FLAT * scale.sd**2))})
     flat_system = replace(system, design=flat)
+    needed = rows.loadings.copy()
+    needed[:, [k for k, state in enumerate(system.states) if state.name in redundant]] = 0
     wary = np.concatenate([[max(mode.log_variance[0], -2.5)], mode.log_variance[1:]])
     means, covariances = kalman.moments(
-        wary[None], mode.persistence[None], rows, flat_system.dynamics
+        wary[None], mode.persistence[None], rows._replace(loadings=needed), flat_system.dynamics
     )
     states = {
         state.name: (means[0, k], np.sqrt(max(covariances[0, k, k], 1e-12)))
         for k, state in enumerate(system.states)
-        if pooled(state)
+        if state.name in names
     }
     shrunk = kalman.moments(mode.log_variance[None], mode.persistence[None], rows, system.dynamics)
     others = slice(len(design.trend.states()), None)

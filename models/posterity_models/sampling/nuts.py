@@ -31,7 +31,7 @@ def sample(
     spec: SamplerSpec,
     seed: int,
     watched: Collection[str],
-    report: Callable[[int, float], None],
+    report: Callable[[int, float], None] = lambda *_: None,
 ) -> tuple[dict[str, Floats], list[Attempt]]:
     """The last attempt's (chain, draw, ...) arrays by name, and the record of every attempt.
 

@@ -14,7 +14,10 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize(("page", "name"), [("README.md", "sales"), ("docs/spec.md", "bikes")])
+@pytest.mark.parametrize(
+    ("page", "name"),
+    [("README.md", "sales"), ("docs/spec.md", "bikes"), ("docs/fleets.md", "juice")],
+)
 def test_the_specs_are_valid(page, name):
     assert [Spec.from_yaml(text).name for text in blocks(page, "yaml")] == [name]
 

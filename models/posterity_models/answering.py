@@ -76,6 +76,11 @@ class Question:
             entry = None if key in self._new else model.roster[model.positions[key]]
             ends = [*([entry.end] if entry else []), *([history.steps[-1]] if history else [])]
             if origin - (end := max(ends, default=origin)) > long_ago:
+                if entry and request.total_by is not None and model.end - end <= long_ago:
+                    late = f"history reaches {listed(calendar, [origin])}, too late for the total."
+                    raise InputError(
+                        about(record, f"{late} Check its times, or give this one's too.")
+                    )
                 skipped.append(Skipped(series=record, reason=f"ended {listed(calendar, [end])}"))
                 continue
             traits = entry.traits if entry else self._new[key]
@@ -83,7 +88,7 @@ class Question:
                 outlook = (
                     model.members[model.positions[key]].outlook(history)
                     if entry
-                    else self._newcomer(key)
+                    else self._newcomer(key, (baseline or future).get(key))
                 )
                 ahead = (
                     origin,
@@ -94,12 +99,16 @@ class Question:
                 if baseline is not None:
                     with naming({"in": "baseline"}):
                         paths = paths - outlook.paths(baseline.get(key), *ahead)[0]
+                if not np.isfinite(paths.sum()):
+                    raise InputError(
+                        "The forecast overflows. Check the request's values and units."
+                    )
             if entry and not entry.passed:
                 remarks = [*remarks, "The fit did not pass the gate; see the diagnostics."]
             notes += [about(record, remark) for remark in remarks]
             yield key, traits, paths
 
-    def _newcomer(self, key: Key) -> Outlook | CountOutlook:
+    def _newcomer(self, key: Key, planned: Rows | None) -> Outlook | CountOutlook:
         model, traits = self.model, self._new[key]
         series = newcomers.first_rows(
             model.spec, model.schema, key, self._history.get(key), self._origin
@@ -109,9 +118,12 @@ class Question:
         if 2 * len(rates) > len(siblings) and len(model.roster) > 1:
             return CountOutlook.checked(model.spec, series, np.resize(rates, 2 * DRAWS))
         if model.population is None:
-            raise InputError("new_members needs a model that has learned from several series.")
+            raise InputError(
+                "new_members needs a model that has learned from several series that vary."
+            )
         alike = newcomers.nearest(traits, [entry for entry in model.roster if entry.rate is None])
-        return newcomers.outlook(model.spec, model.schema, model.population, series, traits, alike)
+        about_it = series, traits, alike, planned
+        return newcomers.Newcomer(model.spec, model.schema, model.population, *about_it).outlook()
 
     @cached_property
     def _new(self) -> dict[Key, Traits]:

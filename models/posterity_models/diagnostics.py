@@ -57,9 +57,13 @@ class MemberDiagnostics(Convergence):
     def weighted(
         cls, series: dict[str, str | int], k_hat: float, ess: float, draws: int, explosive: float
     ) -> Self:
-        """For importance weights that were found reliable."""
         figures = {"k_hat": max(k_hat, -10), "ess_bulk": ess, "draws": draws}
-        return cls(passed=True, series=series, method="importance", **figures)._with(explosive)
+        return cls(
+            passed=k_hat <= MAX_K_HAT and ess >= MIN_WEIGHT_ESS,
+            series=series,
+            method="importance",
+            **figures,
+        )._with(explosive)
 
     def _with(self, explosive: float) -> Self:
         changes: dict[str, object] = {"explosive": explosive}

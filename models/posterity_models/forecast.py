@@ -62,8 +62,15 @@ class Answer(BaseModel):
 
     def frame(self, times: "pd.Index[Any] | None" = None) -> pd.DataFrame:
         """A row for each period of each series, or of each total. `times` replaces the labels."""
-        if not self.forecasts:
-            return pd.DataFrame(columns=[self.time_column, *COLUMNS])
+        frame = (
+            self._rows(times)
+            if self.forecasts
+            else pd.DataFrame(columns=[self.time_column, *COLUMNS])
+        )
+        frame.attrs = {"notes": self.notes, "skipped": [s.model_dump() for s in self.skipped]}
+        return frame
+
+    def _rows(self, times: "pd.Index[Any] | None") -> pd.DataFrame:
         items = self.totals or self.forecasts
         first = items[0]
         times = pd.Index(first.time) if times is None else times
@@ -84,9 +91,7 @@ class Answer(BaseModel):
             columns[f"P(>{at})"] = joined(item.exceeds[at] for item in items)
         for n in range(len(first.paths)):
             columns[f"path {n + 1}"] = joined(item.paths[n] for item in items)
-        frame = pd.DataFrame(columns, copy=False)
-        frame.attrs = {"notes": self.notes, "skipped": [s.model_dump() for s in self.skipped]}
-        return frame
+        return pd.DataFrame(columns, copy=False)
 
 
 @dataclass(frozen=True)

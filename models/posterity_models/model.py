@@ -76,16 +76,9 @@ class Model:
     @cached_property
     def posterior(self) -> "xr.DataTree":
         """The draws, for ArviZ. A table with key columns adds the dimension `member`."""
-        import xarray as xr
+        from posterity_models.posterior import tree
 
-        from posterity_models.posterior import labelled
-
-        datasets = [labelled(member) for member in self.members]
-        if self.schema.keys:
-            names = pd.Index([", ".join(entry.key) for entry in self.roster], name="member")
-            joined = xr.concat(datasets, names, data_vars="all", join="outer")
-            datasets = [joined.transpose("chain", "draw", "member", ...)]
-        return xr.DataTree.from_dict({"posterior": datasets[0]})
+        return tree(self.members, named=bool(self.schema.keys))
 
     def warm(self) -> None:
         """Load the kernels that requests use, so that the first one is as quick as the rest."""

@@ -1,11 +1,28 @@
 """A member's draws under names and in units that users know."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 import numpy as np
 import xarray as xr
 
 from posterity_models import counts
 from posterity_models.regression.member import Member
 from posterity_models.regression.outlook import DRAWS, seed_for
+
+
+def tree(members: Sequence[Member | counts.CountMember], named: bool) -> xr.DataTree:
+    """What a member lacks is NaN."""
+    if not named:
+        return xr.DataTree.from_dict({"posterior": labelled(members[0])})
+    alike, names = defaultdict(list), []
+    for member in members:
+        names.append(", ".join(member.series.key))
+        dataset = labelled(member).expand_dims(member=names[-1:])
+        alike[frozenset(dataset.data_vars)].append(dataset)
+    parts = [xr.concat(datasets, "member", join="outer") for datasets in alike.values()]
+    joined = xr.merge(parts, join="outer", compat="no_conflicts").sel(member=names)
+    return xr.DataTree.from_dict({"posterior": joined.transpose("chain", "draw", "member", ...)})
 
 
 def labelled(member: Member | counts.CountMember) -> xr.Dataset:

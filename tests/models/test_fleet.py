@@ -172,6 +172,7 @@ def test_odd_members_are_named_and_hold_back_no_other():
     forecast = model.forecast(4).set_index("unique_id")[["0.1", "0.5", "0.9"]]
     notes = {m.series["unique_id"]: " ".join(m.notes) for m in model.description.members}
     assert forecast.loc["constant"].to_numpy() == pytest.approx(7, abs=1e-5)
+    assert model.posterior.posterior["r2"].notnull().any(["chain", "draw"]).sum() == 10
     assert "no noise" in notes["constant"] and "always zero" in notes["zero"]
     assert "short" in notes["one point"] and "negative binomial" in notes["rare"]
     assert (forecast.loc["zero"] == 0).all(axis=None) and forecast.loc["returns", "0.1"].max() < 0.2
@@ -230,3 +231,61 @@ def test_a_trend_lost_in_each_members_noise_reaches_their_total():
         1, total_by=[], history=frame.assign(y=2 * y.ravel())[frame["ds"] >= QUARTERS[24]]
     )
     assert later["0.5"][0] > 1.4 * expected[-1]
+
+
+@pytest.mark.parametrize(
+    ("factor", "spike", "length"), [(30, 1, 8), (1e-4, 1, 8), (0, 1, 8), (1, 12, 8), (1, 1, 24)]
+)
+def test_a_new_members_own_history_wins_over_the_population(model, factor, spike, length):
+    history = PAST.query("store == 11 and brand == 'b'").tail(length).copy()
+    history["y"] *= factor * np.where(np.arange(length) == 2, spike, 1)
+    future = FUTURE.query("store == 11 and brand == 'b'")
+    forecast = model.forecast(
+        4, new_members=NEW[1:2], history=history, future=future.drop(columns="y")
+    )
+    assert forecast["0.5"].to_numpy() == pytest.approx(factor * future["y"], rel=0.25, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "transform"),
+    [([1] * 3, "auto"), ([2] * 3, "auto"), ([24, 1], "auto"), ([24, 24], "log")],
+)
+def test_a_tiny_fleet_gives_usable_means(lengths, transform):
+    rng = np.random.default_rng(4)
+    frame = pd.concat(
+        pd.DataFrame(
+            {"unique_id": n, "ds": QUARTERS[24 - k : 24], "y": rng.normal(100, 8, k) * (n + 1)}
+        )
+        for n, k in enumerate(lengths)
+    )
+    model = fitted(frame, {"frequency": "Q"}, transform=transform)
+    for forecast in (model.forecast(8), model.forecast(8, new_members=[{"unique_id": 9}])):
+        assert (forecast["mean"] / forecast["0.5"]).between(0.9, 2).all()
+        assert forecast["0.5"].between(70, 400).all() and (width(forecast) > 5).all()
+
+
+def test_a_wild_attribute_is_bounded_and_noted(model):
+    forecast = model.forecast(4, new_members=NEW.assign(income=1e5), future=NEW_PRICES)
+    assert forecast["0.9"].max() < 20 * PAST["y"].max()
+    assert "income is far from" in forecast.attrs["notes"][0]
+
+
+def test_a_new_member_has_its_own_usual_price_where_members_differ():
+    rng = np.random.default_rng(5)
+    relative = np.exp(rng.normal(0, 0.1, (8, 24)))
+    frame = pd.DataFrame({"unique_id": np.arange(8).repeat(24), "ds": np.tile(QUARTERS[:24], 8)})
+    frame["price"] = (relative * 2.0 ** np.arange(8)[:, None]).ravel()
+    frame["y"] = (100 / relative * np.exp(rng.normal(0, 0.05, (8, 24)))).ravel()
+    future = [{"unique_id": 9, "ds": "2021-01-01", "price": 1}]
+    model = fitted(frame, regressors={"price": {"transform": "log"}})
+    forecast = model.forecast(1, new_members=[{"unique_id": 9}], future=future)
+    assert forecast["0.5"][0] == pytest.approx(100, rel=0.1)
+
+
+def test_a_mistyped_year_in_history_does_not_empty_a_total(model):
+    late = [{"store": 0, "brand": "a", "ds": "2031-01-01", "y": 1, "price": 1}]
+    future = [{"store": 0, "brand": "a", "ds": "2031-04-01", "price": 1}]
+    with pytest.raises(InputError, match="history reaches 2031-01-01"):
+        model.forecast(1, history=late, future=future, total_by=[])
+    nothing = model.forecast(1, history=late, series=[{"store": 1, "brand": "a"}])
+    assert nothing.empty and nothing.attrs["skipped"][0]["reason"] == "ended 2020-10-01"

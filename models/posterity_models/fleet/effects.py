@@ -32,7 +32,7 @@ class Effects(BaseModel):
 
     def frame(self) -> pd.DataFrame:
         rows = [e.model_dump(exclude={"quantiles"}) | e.quantiles for e in self.effects]
-        return pd.DataFrame(rows)
+        return pd.DataFrame(rows, columns=None if rows else list(Effect.model_fields)[:-1])
 
 
 def summarise(

@@ -49,7 +49,9 @@ def informed(
             pooled[state.name] = (round(mean * kept, 6), round(variance * kept, 8))
     if survey.brief and not design.lags:
         level = survey.level + reach * (others[0, 0] - own[0, 0])
-        variance = (others[0, 1] + others[0, 2]) * (reach / unit) ** 2 + 1
+        # A member far from its groups is an exception to them, and is not dragged back.
+        variance = max(others[0, 1] + others[0, 2], (others[0, 0] - own[0, 0]) ** 2 / 4)
+        variance = variance * (reach / unit) ** 2 + 1
         pooled[system.states[0].name] = (
             round((level - scale.center) / unit, 6),
             round(variance, 6),
@@ -90,12 +92,12 @@ class Fitter:
             :, [names.index(n) for n in self.known]
         ]
 
-    def member(self, task: Task) -> tuple[Member, MemberDiagnostics]:
-        """By importance sampling, or by NUTS where that fails."""
+    def member(self, task: Task, rescue: bool = True) -> tuple[Member, MemberDiagnostics]:
+        """By importance sampling, or with `rescue` by NUTS where that fails."""
         system, rows, prior, rng = self._prepared(task)
         points, weighted = _weighted(system, rows, prior, rng)
         attempts: list[Attempt] = []
-        if weighted.reliable:
+        if weighted.reliable or not rescue:
             points = points[weighted.resample(DRAWS, rng)]
         else:
             from posterity_models.fleet.rescue import sample

@@ -1,25 +1,35 @@
 """A member that the fit has not seen: its draws come from the population."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from posterity_models.arrays import Floats
+from posterity_models.components.regressor import Regressor
 from posterity_models.errors import InputError
 from posterity_models.fleet import variances
-from posterity_models.fleet.features import per_feature
+from posterity_models.fleet.features import per_feature, pooled
 from posterity_models.fleet.importance import Weighted
+from posterity_models.fleet.members import Fitter, Task, informed
 from posterity_models.fleet.population import Population
+from posterity_models.fleet.survey import measure
 from posterity_models.kernels import kalman, simulation
 from posterity_models.regression import choices, inputs
 from posterity_models.regression.design import Design, Quirks, System
-from posterity_models.regression.member import used
+from posterity_models.regression.member import Settled, used
+from posterity_models.regression.notes import quirk_notes
 from posterity_models.regression.outlook import DRAWS, Outlook, seed_for
+from posterity_models.regression.quirks import search
 from posterity_models.roster import Entry
 from posterity_models.spec import Spec
 from posterity_models.tables import Rows, Schema, Series, Traits
 from posterity_models.transforms import forward
 
+_ENOUGH = 16  # With so many observations, a new member is fitted as the others were.
+_FAR = 4.0  # In sd: an attribute beyond it gets a note.
 _COPIES = 4  # Candidates for each of the population's draws, when there is history to weigh them.
 
 
@@ -41,61 +51,6 @@ def nearest(traits: Traits, roster: Sequence[Entry]) -> list[Entry]:
     return [entry for entry, count in zip(roster, common, strict=True) if count == most]
 
 
-def outlook(
-    spec: Spec,
-    schema: Schema,
-    population: Population,
-    series: Series,
-    traits: Traits,
-    siblings: Sequence[Entry],
-) -> Outlook:
-    """`series` holds any first observations. They reweight the draws and update the state."""
-    summary, rng = population.summary, np.random.default_rng([*seed_for(spec, series.key), 6])
-    if summary.design.lags:
-        raise InputError("A model with lags cannot forecast a new member, which has no past.")
-    link, transform = summary.features.link, summary.design.scale.transform
-    observed = ~np.isnan(series.target)
-    copies = _COPIES if observed.any() else 1
-    features = np.tile(population.predicted(spec, series.key, traits), copies)
-    own = np.tile(population.explained.own.astype(float), copies)
-    size, log_weights = _sizes(features[0], own[0] * summary.own_size, series, population, rng)
-    level = link.level(transform, size)
-    reach = link.reach(transform, level)
-    volatility = features[1] + own[1] * rng.standard_normal(len(size)) + summary.size_slope * size
-    unit = reach * np.exp(volatility)
-    common = float(np.median(unit))
-
-    system = System(_design(summary.design, common, np.median(reach), siblings), schema.calendar)
-    log_variance, persistence = variances.unpack(system, population.variances.draw(len(size), rng))
-    log_variance += 2 * np.log(unit / common)[:, None]
-    means, covariances = kalman.prior_moments(log_variance, persistence, system.dynamics)
-    means[:, 0] = level / common
-    for k, state in enumerate(system.states):
-        if state.name in summary.features.states:
-            f, factor = summary.features.names.index(state.name), per_feature(state, reach, common)
-            means[:, k], covariances[:, k, k] = features[f] * factor, (own[f] * factor) ** 2
-
-    notes, at, anchor = [], np.arange(DRAWS), series.start - 1
-    if observed.any():
-        rows = used(system.rows(series, Quirks()))
-        anchor += len(rows.noise)
-        fit = kalman.advance(log_variance, persistence, rows, system.dynamics, means, covariances)
-        weighted = Weighted.smoothed(log_weights + fit)
-        at = weighted.resample(DRAWS, rng)
-        if not weighted.reliable:
-            notes.append(
-                f"Its history suits few draws of the population (k̂ {weighted.k_hat:.2f}, effective "
-                f"sample size {weighted.ess:.0f}). Add it to the table and refit."
-            )
-    last = simulation.draw_states(means[at], covariances[at], rng)
-    draws = variances.as_draws(system, log_variance[at], persistence[at], last)
-    floor = choices.floor(spec.model, np.append(series.target, min(s.least for s in siblings)))
-    return Outlook(
-        *(spec, schema, system, series, Quirks(), anchor, draws, floor, notes),
-        aligned=not observed.any(),
-    )
-
-
 def first_rows(
     spec: Spec, schema: Schema, key: tuple[str, ...], history: Rows | None, origin: int
 ) -> Series:
@@ -109,42 +64,164 @@ def _common[T](mappings: list[dict[str, T]]) -> dict[str, T]:
     return {k: v for k, v in mappings[0].items() if all(m.get(k) == v for m in mappings)}
 
 
-def _sizes(
-    mean: Floats, sd: Floats, series: Series, population: Population, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """Sizes and their log weights. With history they are drawn near it, where the weight is."""
-    link, transform = population.summary.features.link, population.summary.design.scale.transform
-    first = series.target[~np.isnan(series.target)][:12]
-    normals = rng.standard_normal(len(mean))
-    values = forward(transform, first)
-    if not len(first) or (link.multiplies and transform != "log" and values.mean() <= 0):
-        return mean + sd * normals, np.zeros(len(mean))
-    level = np.array(values.mean())
-    error = np.hypot(0.15, values.std() / link.reach(transform, level)) + 0.3 / len(first)
-    width = (sd**-2 + error**-2) ** -0.5
-    size = width**2 * (mean / sd**2 + link.size(transform, level) / error**2) + width * normals
-    return size, 0.5 * (normals**2 - ((size - mean) / sd) ** 2) + np.log(width / sd)
+@dataclass(frozen=True)
+class Newcomer:
+    spec: Spec
+    schema: Schema
+    population: Population
+    series: Series
+    """Its first observations, if any."""
+    traits: Traits
+    siblings: Sequence[Entry]
+    planned: Rows | None
+    """Its future regressors."""
 
-
-def _design(fleet: Design, unit: float, reach: float, siblings: Sequence[Entry]) -> Design:
-    """Its size is that at the regressor values which its siblings usually have."""
-    typical = iter(np.mean([entry.typical for entry in siblings], axis=0))
-    regressors = [
-        regressor.model_copy(
-            update={
-                "segments": tuple(
-                    part.model_copy(update=dict(zip(("center", "sd"), next(typical), strict=True)))
-                    for part in regressor.segments
-                )
-            }
+    def outlook(self) -> Outlook:
+        """A few observations reweight the population's draws. More, or odd ones, get a fit."""
+        count, lags = (
+            int((~np.isnan(self.series.target)).sum()),
+            self.population.summary.design.lags,
         )
-        for regressor in fleet.regressors
-    ]
-    return fleet.model_copy(
-        update={
+        if lags and count <= max(lags.lags):
+            raise InputError(
+                f"With lags, a new member needs over {max(lags.lags)} rows of history."
+            )
+        outlook = (None if lags or count >= _ENOUGH else self._reweighted()) or self._fitted()
+        least = min(sibling.least for sibling in self.siblings)
+        floor = choices.floor(self.spec.model, np.append(self.series.target, least))
+        return replace(outlook, floor=floor, notes=outlook.notes + self._notes())
+
+    @cached_property
+    def _features(self) -> Floats:
+        return self.population.predicted(self.spec, self.series.key, self.traits)
+
+    def _notes(self) -> list[str]:
+        groups, factors = self.population.summary.groups, self.traits.factors
+        far = np.abs(groups.numbers([self.traits])[0]) > _FAR
+        return [
+            f"{attribute.name} is far from the fitted members' values, around {attribute.center:g}."
+            for attribute in compress(groups.attributes, far)
+        ] + [
+            f"{term.name} {factors[term.name]!r} is a level that the fit has not seen."
+            for term in groups.terms
+            if term.name in factors.keys() - self.schema.keys
+            and term.level(self.traits) not in term.positions
+        ]
+
+    def _reweighted(self) -> Outlook | None:
+        """None if too few draws suit its history."""
+        population, series, summary = self.population, self.series, self.population.summary
+        rng = np.random.default_rng([*seed_for(self.spec, series.key), 6])
+        link, transform = summary.features.link, summary.design.scale.transform
+        observed = not np.isnan(series.target).all()
+        copies = _COPIES if observed else 1
+        features = np.tile(self._features, copies)
+        own = np.tile(population.explained.own.astype(float), copies)
+        size, log_weights = self._sizes(features[0], own[0] * summary.own_size, rng)
+        level = link.level(transform, size)
+        reach = link.reach(transform, level)
+        volatility = features[1] + own[1] * rng.standard_normal(len(size))
+        unit = reach * np.exp(np.clip(volatility + summary.size_slope * size, *summary.bounds[1]))
+        common = float(np.median(unit))
+
+        system = System(self._design(common, float(np.median(reach))), self.schema.calendar)
+        log_variance, persistence = variances.unpack(
+            system, population.variances.draw(len(size), rng)
+        )
+        log_variance += 2 * np.log(unit / common)[:, None]
+        means, covariances = kalman.prior_moments(log_variance, persistence, system.dynamics)
+        means[:, 0] = level / common
+        for k, state in enumerate(system.states):
+            if state.name in summary.features.states:
+                f, factor = (
+                    summary.features.names.index(state.name),
+                    per_feature(state, reach, common),
+                )
+                means[:, k] = np.clip(features[f], *summary.bounds[f]) * factor
+                covariances[:, k, k] = (
+                    np.minimum(own[f], np.ptp(summary.bounds[f]) / 2) * factor
+                ) ** 2
+
+        at, anchor = np.arange(DRAWS), series.start - 1
+        if observed:
+            rows = used(system.rows(series, Quirks()))
+            anchor += len(rows.noise)
+            fit = kalman.advance(
+                log_variance, persistence, rows, system.dynamics, means, covariances
+            )
+            if not (weighted := Weighted.smoothed(log_weights + fit)).reliable:
+                return None
+            at = weighted.resample(DRAWS, rng)
+        last = simulation.draw_states(means[at], covariances[at], rng)
+        draws = variances.as_draws(system, log_variance[at], persistence[at], last)
+        fields = self.spec, self.schema, system, series, Quirks(), anchor, draws
+        return Outlook(*fields, floor=None, notes=[], aligned=not observed)
+
+    def _fitted(self) -> Outlook:
+        population, summary, calendar = (
+            self.population,
+            self.population.summary,
+            self.schema.calendar,
+        )
+        design, quirks, pilot = search(self.spec.model, calendar, self.series, summary.design)
+        design = design.model_copy(update={"common": summary.design.common})
+        system, fleet = System(design, calendar), System(summary.design, calendar)
+        redundant = {state.name for state in pooled(fleet)} - set(summary.features.states)
+        settled = Settled(design=design, quirks=quirks, pilot=pilot.by_part)
+        if not (survey := measure(calendar, redundant, (self.series, settled))).exact:
+            own = survey.measurements(summary.features.link, system)
+            own[1, 0] -= summary.size_slope * own[0, 0]
+            spread = (population.explained.own.astype(float) ** 2).mean(axis=1)
+            others = np.column_stack(
+                [self._features.mean(axis=1), self._features.var(axis=1), spread]
+            )
+            settled = informed(survey, summary.features, system, own, others)
+        fitter = Fitter(self.spec, self.schema, variances.names(fleet), population.variances)
+        member, verdict = fitter.member(Task(self.series, settled), rescue=False)
+        notes = quirk_notes(system, self.series, quirks)
+        if not verdict.passed and not survey.exact:
+            notes.append("Its posterior is only rough. Add it to the table and refit.")
+        return replace(member.outlook(None), notes=notes)
+
+    def _sizes(self, mean: Floats, sd: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Sizes and their log weights. With history they are drawn near it, where the weight is."""
+        summary, normals = self.population.summary, rng.standard_normal(len(mean))
+        link, transform = summary.features.link, summary.design.scale.transform
+        values = forward(transform, self.series.target[~np.isnan(self.series.target)])
+        if not len(values) or (link.multiplies and transform != "log" and values.mean() <= 0):
+            return np.clip(mean + sd * normals, *summary.bounds[0]), np.zeros(len(mean))
+        level = np.array(values.mean())
+        error = np.hypot(0.15, values.std() / link.reach(transform, level)) + 0.3 / len(values)
+        size = link.size(transform, level) + error * normals
+        return size, 0.5 * (normals**2 - ((size - mean) / sd) ** 2) - np.log(sd)
+
+    def _design(self, unit: float, reach: float) -> Design:
+        fleet = self.population.summary.design
+        typical = np.array([entry.typical for entry in self.siblings])
+        ends = np.cumsum([len(regressor.segments) for regressor in fleet.regressors], dtype=int)
+        usual = np.split(typical, ends, axis=1)
+        changes = {
             "scale": fleet.scale.model_copy(update={"unit": unit}),
-            "regressors": tuple(regressors),
+            "regressors": tuple(map(self._centred, fleet.regressors, usual)),
             "common": fleet.common and fleet.common.model_copy(update={"reach": reach / unit}),
             "pooled": {fleet.trend.states()[0].name: (0.0, 0.0)},
         }
-    )
+        return fleet.model_copy(update=changes)
+
+    def _centred(self, regressor: Regressor, usual: Floats) -> Regressor:
+        """Its size is that at its usual value of the regressor; `usual` is (sibling, segment, 2).
+
+        That is its siblings' value, as far as they agree, and else what its own rows show.
+        """
+        known = np.empty(0)
+        for rows in (self.planned or self.series, self.series):
+            values = rows.regressors[:, regressor.column]
+            known = values[~np.isnan(values)] if not np.isnan(values).all() else known
+        segments = []
+        for part, (centers, sds) in zip(
+            regressor.adapted(known).segments, usual.transpose(1, 2, 0), strict=True
+        ):
+            trust = centers.var() / (centers.var() + np.mean(sds**2)) if len(known) else 0
+            center = centers.mean() + trust * (part.center - centers.mean())
+            segments.append(part.model_copy(update={"center": center, "sd": sds.mean()}))
+        return regressor.model_copy(update={"segments": tuple(segments)})

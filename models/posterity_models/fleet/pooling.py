@@ -111,7 +111,11 @@ class Pooling:
             [m.measurements(link, s) for m, s in zip(members, systems, strict=True)]
         )
         summary = Summary(
-            design=design, groups=groups, features=features, size_slope=_size_slope(measured)
+            design=design,
+            groups=groups,
+            features=features,
+            size_slope=_size_slope(measured),
+            bounds=_bounds(measured, link),
         )
         measured[:, 1, 0] -= summary.size_slope * measured[:, 0, 0]
         explained, others, convergence = self._explain(summary, measured, traits)
@@ -207,6 +211,19 @@ def _link(design: Design, members: Sequence[Survey]) -> Link:
     if design.scale.transform != "none" or positive >= 0.9:
         return Link(multiplies=True)
     return Link(multiplies=False, unit=np.median([m.settled.design.scale.unit for m in members]))
+
+
+def _bounds(measured: Floats, link: Link) -> tuple[tuple[float, float], ...]:
+    """The members' range and a margin: a factor of ten in size and of two in volatility."""
+    values, errors = measured.T
+    clear = errors <= 3 * errors.min(axis=1, keepdims=True) + values.std(axis=1, keepdims=True)
+    low, high = (
+        values.min(1, where=clear, initial=np.inf),
+        values.max(1, where=clear, initial=-np.inf),
+    )
+    margin = (high - low) / 2 + np.minimum(errors.min(axis=1), 0.1)
+    margin[:2] = np.log(10) if link.multiplies else high[0] - low[0] + 10, np.log(2)
+    return tuple(zip((low - margin).tolist(), (high + margin).tolist(), strict=True))
 
 
 def _size_slope(measured: Floats) -> float:

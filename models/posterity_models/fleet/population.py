@@ -41,6 +41,8 @@ class Summary(Value):
     features: Features
     size_slope: float
     """Volatility is pooled less this multiple of the size: small members are rougher."""
+    bounds: tuple[tuple[float, float], ...]
+    """By feature: where a new member may lie. Few members say little about the tails."""
     own_size: float = 1.0
     """The share of the sd of a member's own size that the sensitivities leave."""
 

@@ -48,7 +48,7 @@ class Survey:
         size = link.size(scale.transform, self._level(link))
         cycle = max([s.period for s in system.design.seasons if s.complete], default=1)
         # Under three cycles, the unit still holds the season.
-        doubt = 1 / np.sqrt(max(self.count - 2, 1e-6)) + 0.4 * (self.count < 3 * cycle)
+        doubt = 1 / np.sqrt(max(self.count - 2, 4)) + 0.4 * (self.count < 3 * cycle)
         rows = [(size, self.level_sd / reach), (np.log(scale.unit / reach), doubt)]
         for state in (state for state in system.states if state.name in self.states):
             factor = per_feature(state, reach, scale.unit)

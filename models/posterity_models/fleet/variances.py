@@ -29,10 +29,21 @@ def ceilings(system: System) -> Floats:
 
 def unpack(system: System, points: Floats) -> tuple[Floats, Floats]:
     """The log variances and the persistences."""
-    log_variance = points[:, : len(system.parts)].clip(-40, 25)
+    log_variance = points[:, : len(system.parts)].clip(-40, _largest(system))
     least = 2 * np.log(system.design.scale.least_noise)
     log_variance[:, 0] = np.logaddexp(log_variance[:, 0], least)
     return log_variance, ceilings(system) * expit(points[:, len(system.parts) :].clip(-20, 15))
+
+
+def _largest(system: System) -> Floats:
+    """The normal's upper tail is far longer than the R² prior's. With few data, it must be cut."""
+    if system.states[0].name not in system.design.pooled:
+        return np.full(len(system.parts), 25.0)
+    moving = {state.step[0] for state in system.states if state.step}
+    moving |= {state.first[0] for state in system.states if state.slope and state.first}
+    return np.array(
+        [1.5 if p.budget == "residual" else -2 if p in moving else 3 for p in system.parts]
+    )
 
 
 def as_draws(system: System, log_variance: Floats, persistence: Floats, state: Floats) -> Draws:

@@ -10,7 +10,8 @@ import numpy as np
 
 from posterity_models.components.common import Common
 from posterity_models.fleet.features import Link
-from posterity_models.fleet.survey import Survey
+from posterity_models.fleet.survey import Survey, shock_shares
+from posterity_models.regression.design import Design
 from posterity_models.spec import Spec
 from posterity_models.spec.model import ModelSpec
 from posterity_models.tables import Schema, Series
@@ -18,12 +19,20 @@ from posterity_models.timeline import interpolated, last_step
 
 KEY = ("fleet index",)
 _LEAST_MEMBERS = 20  # With fewer, a member's own noise is too much of the index.
-LEAST_SHARE = 0.02  # The mean correlation of members' level shocks that is worth an index.
+_LEAST_SHARE = 0.02  # The mean correlation of members' level shocks that is worth an index.
 _LEAST_PERIODS = 12
 
 
-def measure(members: Sequence[Survey], fleet: Sequence[Series], link: Link) -> Series | None:
-    """Chain the members' changes, in units of size, each weighted by its precision."""
+def measure(
+    design: Design, members: Sequence[Survey], fleet: Sequence[Series], link: Link
+) -> Series | None:
+    """Chain the members' changes, in units of size, each weighted by its precision.
+
+    None unless enough members have levels that move together.
+    """
+    together = shock_shares(members, fleet, np.empty((0, len(fleet)), np.int64))[1, 0]
+    if "level" not in design.trend.terms or design.lags or together <= _LEAST_SHARE:
+        return None
     start, end = min(series.start for series in fleet), max(map(last_step, fleet))
     total, weight, count = np.zeros((3, end - start + 1))
     for member, series in zip(members, fleet, strict=True):

@@ -22,7 +22,6 @@ from posterity_models.regression.design import Design, Quirks, System
 from posterity_models.regression.member import Settled, used
 from posterity_models.regression.notes import quirk_notes
 from posterity_models.regression.outlook import DRAWS, Outlook, seed_for
-from posterity_models.regression.quirks import search
 from posterity_models.roster import Entry
 from posterity_models.spec import Spec
 from posterity_models.tables import Rows, Schema, Series, Traits
@@ -163,11 +162,10 @@ class Newcomer:
             self.population.summary,
             self.schema.calendar,
         )
-        design, quirks, pilot = search(self.spec.model, calendar, self.series, summary.design)
-        design = design.model_copy(update={"common": summary.design.common})
-        system, fleet = System(design, calendar), System(summary.design, calendar)
+        settled = Settled.found(self.spec.model, calendar, self.series, summary.design)
+        settled = settled.following(summary.design.common)
+        system, fleet = System(settled.design, calendar), System(summary.design, calendar)
         redundant = {state.name for state in pooled(fleet)} - set(summary.features.states)
-        settled = Settled(design=design, quirks=quirks, pilot=pilot.by_part)
         if not (survey := measure(calendar, redundant, (self.series, settled))).exact:
             own = survey.measurements(summary.features.link, system)
             own[1, 0] -= summary.size_slope * own[0, 0]
@@ -178,7 +176,7 @@ class Newcomer:
             settled = informed(survey, summary.features, system, own, others)
         fitter = Fitter(self.spec, self.schema, variances.names(fleet), population.variances)
         member, verdict = fitter.member(Task(self.series, settled), rescue=False)
-        notes = quirk_notes(system, self.series, quirks)
+        notes = quirk_notes(system, self.series, settled.quirks)
         if not verdict.passed and not survey.exact:
             notes.append("Its posterior is only rough. Add it to the table and refit.")
         return replace(member.outlook(None), notes=notes)

@@ -13,22 +13,26 @@ from threadpoolctl import threadpool_limits
 
 from posterity_models.arrays import Floats, Ints
 from posterity_models.diagnostics import Convergence, MemberDiagnostics, worst_of
-from posterity_models.fleet import hierarchy, index, sensitivity, shocks, variances
+from posterity_models.fleet import hierarchy, index, sensitivity, variances
 from posterity_models.fleet.features import Features, Link
 from posterity_models.fleet.groups import Groups
 from posterity_models.fleet.importance import Normal
 from posterity_models.fleet.members import Fitter, Task, fit_member, informed
 from posterity_models.fleet.population import Explained, Population, Summary
-from posterity_models.fleet.survey import RECENT, Survey, measure, recent_count, survey
+from posterity_models.fleet.survey import (
+    Survey,
+    measure,
+    recent_count,
+    shock_shares,
+    survey,
+)
 from posterity_models.regression import priors
 from posterity_models.regression.design import Design, System
 from posterity_models.regression.member import Member, Settled
 from posterity_models.regression.outlook import seed_for
-from posterity_models.regression.quirks import search
 from posterity_models.spec import Spec
 from posterity_models.spread import Spread, each_alone
 from posterity_models.tables import Schema, Series, Traits
-from posterity_models.timeline import last_step
 
 _LEARNERS, _LESSONS = 150, 2  # The population of variances: members sampled, and rounds.
 _CHUNK, _MANY = 40, 500
@@ -76,34 +80,15 @@ class Pooling:
     ) -> tuple[Population, Convergence, Fitter, list[Task]]:
         calendar, design = self.schema.calendar, self.design
         groups, _ = Groups.of(self.spec.model, self.schema, traits)
-        link, codes, verdicts, indexed = _link(design, members), groups.codes(traits), [], None
-        moving = "level" in design.trend.terms and not design.lags
-        together = _shares(members, fleet, codes[:0])[1, 0] > index.LEAST_SHARE
-        if moving and together and (series := index.measure(members, fleet, link)):
+        link, indexed, verdicts = _link(design, members), None, []
+        if series := index.measure(design, members, fleet, link):
             indexed, verdict = self._index(series)
-            common = {"common": index.component(series, recent_count(design))}
-            design, verdicts = (
-                design.model_copy(update=common),
-                [_about("the fleet index", verdict)],
-            )
-            again = [
-                (
-                    one,
-                    m.settled.model_copy(
-                        update={"design": m.settled.design.model_copy(update=common)}
-                    ),
-                )
-                for one, m in zip(fleet, members, strict=True)
-            ]
-            members = list(
-                self._each(
-                    partial(measure, calendar, self.redundant),
-                    again,
-                    "Surveying members",
-                    0.15,
-                    0.2,
-                )
-            )
+            verdicts = [] if verdict.passed else [_about("the fleet index", verdict)]
+            common = index.component(series, recent_count(design))
+            design = design.model_copy(update={"common": common})
+            work = partial(measure, calendar, self.redundant)
+            again = [(s, m.settled.following(common)) for s, m in zip(fleet, members, strict=True)]
+            members = list(self._each(work, again, "Surveying members", 0.15, 0.2))
 
         features = Features.of(System(design, calendar), link, self.redundant)
         systems = [System(member.settled.design, calendar) for member in members]
@@ -124,18 +109,16 @@ class Pooling:
             for m, one in enumerate(fleet)
         ]
         fitter = self._learn(_fitter(self.spec, self.schema, design), tasks)
-        shares = _shares(members, fleet, codes)
+        shares = shock_shares(members, fleet, groups.codes(traits))
         slopes, own_size = _sensitivities(explained, groups, traits, measured[:, 0])
         summary = summary.model_copy(update={"own_size": own_size})
         population = Population(summary, explained, fitter.population, shares, slopes, indexed)
-        failed = [verdict for verdict in verdicts if not verdict.passed]
-        return population, worst_of([convergence, *failed]), fitter, tasks
+        return population, worst_of([convergence, *verdicts]), fitter, tasks
 
     def _index(self, series: Series) -> tuple[Member, MemberDiagnostics]:
         spec, schema = index.context(self.spec, self.schema)
-        design, quirks, pilot = search(spec.model, schema.calendar, series)
-        settled = Settled(design=design, quirks=quirks, pilot=pilot.by_part)
-        return _fitter(spec, schema, design).member(Task(series, settled))
+        settled = Settled.found(spec.model, schema.calendar, series)
+        return _fitter(spec, schema, settled.design).member(Task(series, settled))
 
     def _explain(
         self, summary: Summary, measured: Floats, traits: Sequence[Traits]
@@ -257,18 +240,3 @@ def _sensitivities(
     for levels in map(np.unique, rows):
         effects[levels] -= effects[levels].mean()
     return sensitivity.learn(effects, rows, left, mean.own**2 + sizes[:, 1] ** 2)
-
-
-def _shares(members: Sequence[Survey], fleet: Sequence[Series], codes: Ints) -> Floats:
-    end, aligned = max(map(last_step, fleet)), np.zeros((2, len(fleet), RECENT))
-    for m, (member, series) in enumerate(zip(members, fleet, strict=True)):
-        stop = RECENT - (end - last_step(series))
-        if (count := min(stop, member.shocks.shape[1])) > 0:
-            aligned[:, m, stop - count : stop] = member.shocks[:, -count:]
-    scales = [member.settled.design.scale for member in members]
-    levels = [
-        (m.level - s.center) / s.unit + np.array([0, 1])
-        for m, s in zip(members, scales, strict=True)
-    ]
-    sds = [np.ptp(scale.restore(level)) for scale, level in zip(scales, levels, strict=True)]
-    return shocks.correlations(aligned, np.array(sds), codes)

@@ -1,19 +1,20 @@
 """The first stage: what one member's own data say, with no sampler."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from posterity_models.arrays import Floats
+from posterity_models.arrays import Floats, Ints
 from posterity_models.fleet.features import Link, per_feature, pooled
+from posterity_models.fleet.shocks import correlations
 from posterity_models.kernels import kalman
 from posterity_models.regression.design import Design, System
 from posterity_models.regression.member import Settled
 from posterity_models.regression.pilot import Pilot
-from posterity_models.regression.quirks import search
 from posterity_models.spec.model import ModelSpec
 from posterity_models.tables import Calendar, Series
+from posterity_models.timeline import last_step
 
 RECENT = 200  # Periods whose shocks are compared between members.
 _FLAT = 1e4  # A prior variance that lets the data speak alone.
@@ -64,10 +65,7 @@ class Survey:
 def survey(
     spec: ModelSpec, calendar: Calendar, like: Design, redundant: Collection[str], series: Series
 ) -> Survey:
-    design, quirks, pilot = search(spec, calendar, series, like)
-    return measure(
-        calendar, redundant, (series, Settled(design=design, quirks=quirks, pilot=pilot.by_part))
-    )
+    return measure(calendar, redundant, (series, Settled.found(spec, calendar, series, like)))
 
 
 def recent_count(design: Design) -> int:
@@ -134,3 +132,19 @@ def measure(calendar: Calendar, redundant: Collection[str], task: tuple[Series, 
         shocks=(np.array(shocks) * np.isfinite(rows.noise))[:, -RECENT:],
         changes=changes,
     )
+
+
+def shock_shares(members: Sequence[Survey], fleet: Sequence[Series], codes: Ints) -> Floats:
+    """`shocks.correlations`, with the members on one timeline and weighted by their own sd."""
+    end, aligned = max(map(last_step, fleet)), np.zeros((2, len(fleet), RECENT))
+    for m, (member, series) in enumerate(zip(members, fleet, strict=True)):
+        stop = RECENT - (end - last_step(series))
+        if (count := min(stop, member.shocks.shape[1])) > 0:
+            aligned[:, m, stop - count : stop] = member.shocks[:, -count:]
+    scales = [member.settled.design.scale for member in members]
+    levels = [
+        (m.level - s.center) / s.unit + np.array([0, 1])
+        for m, s in zip(members, scales, strict=True)
+    ]
+    sds = [np.ptp(scale.restore(level)) for scale, level in zip(scales, levels, strict=True)]
+    return correlations(aligned, np.array(sds), codes)

@@ -17,7 +17,6 @@ from posterity_models.regression.member import (
     used,
 )
 from posterity_models.regression.outlook import Draws, seed_for
-from posterity_models.regression.quirks import search
 from posterity_models.sampling import nuts
 from posterity_models.spec import Spec
 from posterity_models.tables import Schema, Series
@@ -31,9 +30,9 @@ def estimate(
 ) -> tuple[Member, MemberDiagnostics]:
     """`report` gets the stage, and how much of the series' work is done."""
     report("Looking for outliers", 0)
-    design, quirks, pilot = search(spec.model, schema.calendar, series)
-    system = System(design, schema.calendar)
-    rows = used(system.rows(series, quirks))
+    settled = Settled.found(spec.model, schema.calendar, series)
+    system = System(settled.design, schema.calendar)
+    rows = used(system.rows(series, settled.quirks))
 
     structure, data = priors.Structure.of(system, spec.model.prior), kernel_data(system, rows)
     if structure not in _compiled:
@@ -59,7 +58,6 @@ def estimate(
     draws = Draws(
         sample["sigma"], sample.get("r2", np.zeros(shape)), log_variance, persistence, state
     )
-    settled = Settled(design=design, quirks=quirks, pilot=pilot.by_part)
     member = Member(spec, schema, series, settled, draws)
     return (
         member,

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Self
 
 import numpy as np
 
 from posterity_models.arrays import Flags, Floats, Ints
+from posterity_models.components.common import Common
 from posterity_models.errors import InputError
 from posterity_models.kernels import gram, kalman, simulation
 from posterity_models.kernels.system import Rows as SystemRows
@@ -14,9 +16,10 @@ from posterity_models.regression.design import Design, Quirks, System
 from posterity_models.regression.notes import quirk_notes
 from posterity_models.regression.outlook import DRAWS, Draws, Outlook, seed_for
 from posterity_models.regression.pilot import Pilot
-from posterity_models.regression.quirks import scan
+from posterity_models.regression.quirks import scan, search
 from posterity_models.spec import Spec
-from posterity_models.tables import Rows, Schema, Series
+from posterity_models.spec.model import ModelSpec
+from posterity_models.tables import Calendar, Rows, Schema, Series
 from posterity_models.timeline import between, last_observed, last_step, listed, steps_of
 from posterity_models.value import Value
 
@@ -29,6 +32,17 @@ class Settled(Value):
     design: Design
     quirks: Quirks
     pilot: dict[str, float]
+
+    @classmethod
+    def found(
+        cls, spec: ModelSpec, calendar: Calendar, series: Series, like: Design | None = None
+    ) -> Self:
+        design, quirks, pilot = search(spec, calendar, series, like)
+        return cls(design=design, quirks=quirks, pilot=pilot.by_part)
+
+    def following(self, common: Common | None) -> Self:
+        """With the fleet's index among its components."""
+        return self.model_copy(update={"design": self.design.model_copy(update={"common": common})})
 
 
 def used(rows: SystemRows) -> SystemRows:

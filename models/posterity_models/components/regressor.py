@@ -50,14 +50,17 @@ class Regressor(Value):
             largest=largest,
         )
 
-    def adapted(self, known: Floats) -> Self:
-        """The same segments for a fleet's member, standardised by its own values if they vary."""
+    def adapted(self, known: Floats, wary: bool = False) -> Self:
+        """The same segments for a fleet's member, standardised by its own values if they vary.
+
+        A `wary` one takes no smaller sd than the fleet, as a few close values let in any effect.
+        """
         if not len(known):
             return self
         segments = []
         for part in self.segments:
             values = transforms.forward(self.options.transform, np.clip(known, part.low, part.high))
-            sd = values.std() if values.std() > 1e-6 * part.sd else part.sd
+            sd = values.std() if values.std() > (1 if wary else 1e-6) * part.sd else part.sd
             segments.append(part.model_copy(update={"center": values.mean(), "sd": sd}))
         return self.model_copy(update={"segments": tuple(segments)})
 

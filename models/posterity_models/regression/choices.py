@@ -20,6 +20,7 @@ from posterity_models.tables import Calendar, Series
 from posterity_models.timeline import steps_of
 
 _CYCLES: tuple[Literal["day", "week", "year"], ...] = ("day", "week", "year")
+_FEW = 16  # Observations, below which a member's own spread of a regressor is not trusted.
 _LEAST_NOISE = 1e-3
 _LONG_ROWS, _LONG_COST = 5_000, 2e7  # Past both, in rows × states², filtering is too slow.
 
@@ -39,7 +40,9 @@ def choose(
         terms, seasons = list(like.trend.terms), list(like.seasons)
         lags, holidays = list(like.lags.lags if like.lags else ()), like.holidays
         known = series.regressors[seen]
-        regressors = tuple(r.adapted(_known(known[:, r.column])) for r in like.regressors)
+        regressors = tuple(
+            r.adapted(_known(known[:, r.column]), len(known) < _FEW) for r in like.regressors
+        )
     else:
         regressors = _regressors(spec, series.regressors[seen])
         terms, seasons, lags = _structure(spec, calendar, values, len(regressors), exact=True)

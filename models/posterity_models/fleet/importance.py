@@ -5,7 +5,6 @@ are too uneven. The last sample comes from that proposal with Student-t tails, m
 so that no weight can run away (Vehtari, Simpson, Gelman, Yao and Gabry 2024 for the diagnostic).
 """
 
-import warnings
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
@@ -56,7 +55,7 @@ class Weighted(NamedTuple):
         from arviz_stats.base import array_stats
 
         usable = np.nan_to_num(log_weights - np.nanmax(log_weights), nan=-700).clip(-700)
-        with warnings.catch_warnings(action="ignore"):  # k̂ is judged by the caller.
+        with np.errstate(all="ignore"):  # k̂ is judged by the caller.
             smooth, k_hat = array_stats.psislw(-usable)
         return cls(_normalised(smooth), float(k_hat))
 

@@ -15,6 +15,9 @@ from posterity_models.arrays import Floats
 from posterity_models.diagnostics import MAX_DIVERGENT, Attempt, gate
 from posterity_models.spec import SamplerSpec
 
+# ArviZ takes a run with fewer draws than chains for a mistake in shape. The gate judges it.
+warnings.filterwarnings("ignore", "Found chain dimension to be longer", UserWarning)
+
 CHAINS = 4
 _DRAWS = 1_000  # A chain's, at first; also the most that are kept.
 _TARGET_ACCEPT = (0.9, 0.97, 0.995)
@@ -100,15 +103,13 @@ def _run(compiled: Any, deadline: float, report: Callable[[float], None], **sett
         progress_rate=250,
         **settings,
     )
-    # ArviZ takes a run with fewer draws than chains for a mistake in shape. The gate judges it.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        try:
-            return sampler.wait(timeout=max(deadline - time.monotonic(), 1e-3))
-        except TimeoutError:
-            return sampler.abort()
-        except BaseException:
-            sampler.cancel()
-            raise
+    try:
+        return sampler.wait(timeout=max(deadline - time.monotonic(), 1e-3))
+    except TimeoutError:
+        return sampler.abort()
+    except BaseException:
+        sampler.cancel()
+        raise
 
 
 def _padded(array: Floats, draws: int) -> Floats:

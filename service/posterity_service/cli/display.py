@@ -96,7 +96,9 @@ def version(fitted: Version) -> None:
 
 
 def _figures(convergence: Convergence) -> str:
-    figures = convergence.model_dump(exclude={"passed", "reasons", "members", "population"})
+    figures = convergence.model_dump(
+        exclude={"passed", "reasons", "members", "population"}, exclude_none=True
+    )
     return ", ".join(f"{name} {_rounded(value)}" for name, value in figures.items())
 
 

@@ -33,19 +33,25 @@ def fleet(count: int) -> pd.DataFrame:
     return pd.DataFrame({**keys, "ds": months, "y": y.ravel()})
 
 
+def peak() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
 def run(count: int) -> dict[str, Any]:
     spec = Spec.model_validate({"name": "fleet", "data": {"series": ["store", "product"]}})
     frame, start, cpu = fleet(count), time.monotonic(), time.process_time()
     model = fit(spec, frame)
     with tempfile.TemporaryDirectory() as folder:
         model.save(folder)
+        fitting = peak()
         passed, model = model.diagnostics.passed, type(model).load(folder)
     assert len(model.forecast(12)) == 12 * count
     return {
         "series": count,
         "seconds": time.monotonic() - start,
         "CPU s": time.process_time() - cpu,
-        "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
+        "peak GiB, fitted and saved": fitting,
+        "peak GiB": peak(),
         "gate": passed,
     }
 

@@ -32,6 +32,9 @@ def prepare_embedded(port: int) -> None:
         "RAY_SERVE_DIRECT_INGRESS_MAX_HTTP_PORT": str(port + 1),
         # Or the idle proxy warns that the replica is slow while it loads its models.
         "RAY_SERVE_QUEUE_LENGTH_RESPONSE_DEADLINE_S": "30",
+        # On a busy machine the proxy needs more than the default 5 s, and the start would fail.
+        "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",
+        "RAY_SERVE_PROXY_HEALTH_CHECK_TIMEOUT_S": "60",
         # A replica that replaces a dead one must get the same port, at once.
         "RAY_SERVE_PORT_QUARANTINE_S": "0",
         "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "0",

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class _Loaded:
+class Loaded:
     entry: Entry
     model: Model
 
@@ -28,28 +28,28 @@ class Shelf:
     def __init__(self, registry: Registry) -> None:
         self.stocked = Event()
         self._registry = registry
-        self._champions: dict[str, _Loaded] = {}
+        self._champions: dict[str, Loaded] = {}
         self._locks: dict[str, Lock] = {}
         self._pinned = lru_cache(PINNED_VERSIONS)(self._load)
         self._faults: dict[str, str] = {}
 
     def forecast(self, name: str, request: ForecastRequest) -> Forecast:
-        loaded = self._find(name, request.version)
+        loaded = self.find(name, request.version)
         answer = loaded.model.answer(request).answer
         return Forecast.model_construct(model=name, version=loaded.entry.version, **dict(answer))
 
     def effects(self, name: str, request: EffectsRequest) -> GroupEffects:
-        loaded = self._find(name, request.version)
+        loaded = self.find(name, request.version)
         effects = loaded.model.explain(request)
         return GroupEffects(model=name, version=loaded.entry.version, **dict(effects))
 
     def impulse_responses(self, name: str, request: ImpulseRequest) -> ImpulseResponses:
-        loaded = self._find(name, request.version)
+        loaded = self.find(name, request.version)
         responses = loaded.model.respond(request)
         return ImpulseResponses(model=name, version=loaded.entry.version, **dict(responses))
 
     def learned(self, name: str, request: LearnedRequest) -> VersionLearned:
-        loaded = self._find(name, request.version)
+        loaded = self.find(name, request.version)
         learned = loaded.model.report(request)
         return VersionLearned(model=name, version=loaded.entry.version, **dict(learned))
 
@@ -78,7 +78,7 @@ class Shelf:
                 self.stocked.set()
             stop.wait(POLL_SECONDS)
 
-    def _find(self, name: str, version: int | None) -> _Loaded:
+    def find(self, name: str, version: int | None) -> Loaded:
         loaded = self._champions.get(name)
         if version is None:
             return loaded or self._swap_in(name)
@@ -86,7 +86,7 @@ class Shelf:
             return loaded
         return self._pinned(self._registry.servable(name, version))
 
-    def _swap_in(self, name: str) -> _Loaded:
+    def _swap_in(self, name: str) -> Loaded:
         entry, loaded = self._registry.servable(name), self._champions.get(name)
         if loaded and loaded.entry == entry:
             return loaded
@@ -97,10 +97,10 @@ class Shelf:
                 loaded = self._champions[name] = self._load(entry)
             return loaded
 
-    def _load(self, entry: Entry) -> _Loaded:
+    def _load(self, entry: Entry) -> Loaded:
         model = self._registry.load(entry.run_id)
         model.warm()
-        return _Loaded(entry, model)
+        return Loaded(entry, model)
 
     def _note_fault(self, action: str, error: Exception) -> None:
         """Log a fault once, and not at every poll."""

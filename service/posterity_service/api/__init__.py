@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from posterity_jobs.coordinator import Refits
-from posterity_service.api import forecasts, models, probes, problems, refits
+from posterity_service.api import forecasts, models, probes, problems, refits, tables
 from posterity_service.api.access import Access
 from posterity_service.api.context import Context
 from posterity_service.shelf import Shelf
@@ -40,7 +40,7 @@ def create_app(queue: Refits, access: Access) -> FastAPI:
     )
     app.state.access = access
     app.state.context = Context(queue.catalog.registry, queue.catalog, queue, shelf)
-    for routes in (forecasts, models, refits):
+    for routes in (forecasts, models, tables, refits):
         app.include_router(routes.router, prefix="/v1", responses=problems.RESPONSES)
     app.include_router(probes.router)
     return app

@@ -1,6 +1,8 @@
-"""A fit's calibration and its sensitivity to the prior, as values."""
+"""A fit's calibration, its sensitivity to the prior and its later scores, as values."""
 
 from typing import Literal
+
+from pydantic import Field
 
 from posterity_models.value import Value
 
@@ -49,3 +51,13 @@ class Assessment(Value):
     loo: LeftOut | None = None
     calibration: Calibration | None = None
     sensitivity: tuple[Sensitivity, ...] = ()
+
+
+class Hindsight(Value):
+    """How the forecast from a version's own origin scored, once later data brought the truth."""
+
+    observations: int
+    periods: int
+    wql: float = Field(description="The weighted quantile loss, over the deciles.")
+    relative_wql: float | None = Field(description="Over that of seasonal naive.")
+    coverage: float = Field(description="Of the 80% interval.")

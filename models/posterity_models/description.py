@@ -1,17 +1,17 @@
 """What was read, and what `auto` chose, for people to look at."""
 
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
-from posterity_models.regression import choices
-from posterity_models.regression.design import Design, Quirks, System
-from posterity_models.regression.notes import data_notes, quirk_notes
 from posterity_models.spec.model import ModelSpec
 from posterity_models.tables import Schema, Series
 from posterity_models.timeline import last_step
 from posterity_models.value import Value
-from posterity_models.var.settled import Settled
+
+if TYPE_CHECKING:  # A client reads descriptions, and does not wait for the kernels' import.
+    from posterity_models.regression.design import Design, Quirks
+    from posterity_models.var.settled import Settled
 
 _COUNTS = "Its counts get a negative binomial model, with no season or regressor."
 _EXACT = "It shows no noise, so it is fitted apart from the other series."
@@ -57,7 +57,7 @@ class MemberDescription(Value):
         return cls(**_extent(schema, series), model="counts", notes=(note,))
 
     @classmethod
-    def of_var(cls, spec: ModelSpec, settled: Settled) -> Self:
+    def of_var(cls, spec: ModelSpec, settled: "Settled") -> Self:
         schema, design = settled.schema, settled.design
         shown = set(TargetDescription.model_fields)
         return cls(
@@ -83,10 +83,14 @@ class MemberDescription(Value):
         spec: ModelSpec,
         schema: Schema,
         series: Series,
-        design: Design,
-        quirks: Quirks,
+        design: "Design",
+        quirks: "Quirks",
         apart: bool = False,
     ) -> Self:
+        from posterity_models.regression import choices
+        from posterity_models.regression.design import System
+        from posterity_models.regression.notes import data_notes, quirk_notes
+
         system, extent = System(design, schema.calendar), _extent(schema, series)
         notes = [*data_notes(spec, system, series), *quirk_notes(system, series, quirks)]
         notes += [_EXACT] * apart + [_SHORT] * bool(

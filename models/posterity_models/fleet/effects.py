@@ -1,6 +1,7 @@
 """What each group and attribute does to a member."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,13 @@ from pydantic import BaseModel
 from posterity_models.arrays import Floats
 from posterity_models.errors import InputError
 from posterity_models.fleet.groups import Level
-from posterity_models.fleet.population import Population
 from posterity_models.forecast import label
 from posterity_models.request import EffectsRequest
 from posterity_models.spec import Spec
 from posterity_models.tables import Schema, Traits
+
+if TYPE_CHECKING:
+    from posterity_models.fleet.population import Population
 
 
 class Effect(BaseModel):
@@ -38,7 +41,7 @@ class Effects(BaseModel):
 def summarise(
     spec: Spec,
     schema: Schema,
-    population: Population,
+    population: "Population",
     members: Sequence[Traits] | None,
     request: EffectsRequest,
 ) -> Effects:
@@ -74,7 +77,7 @@ def summarise(
 def _draws(
     spec: Spec,
     schema: Schema,
-    population: Population,
+    population: "Population",
     members: Sequence[Traits] | None,
     request: EffectsRequest,
 ) -> Iterator[tuple[str, str | int | None, bool, Floats]]:

@@ -1,7 +1,7 @@
 """Impulse responses: how every target moves after a shock to one."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,9 @@ from posterity_models.arrays import Floats
 from posterity_models.errors import InputError
 from posterity_models.forecast import beside, label
 from posterity_models.request import ImpulseRequest
-from posterity_models.var.member import VarMember
-from posterity_models.var.process import check_size
+
+if TYPE_CHECKING:
+    from posterity_models.var.member import VarMember
 
 type Unit = Literal["own", "percent", "square root"]
 
@@ -43,7 +44,9 @@ class Responses(BaseModel):
         return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
 
-def of(member: VarMember, request: ImpulseRequest) -> Iterator[Response]:
+def of(member: "VarMember", request: ImpulseRequest) -> Iterator[Response]:
+    from posterity_models.var.process import check_size  # A client needs no kernel.
+
     listed, targets, process = member.spec.data.targets, member.schema.targets, member.process
     order, impulses = request.order or listed, request.impulses or request.order or listed
     if sorted(order) != list(targets):

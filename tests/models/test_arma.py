@@ -44,7 +44,7 @@ def test_the_likelihood_with_gaps_is_that_of_statsmodels():
     series, calendar = panel.series[0], panel.schema.calendar
     system = System(choose(model.model, calendar, series, Quirks()), calendar)
     rows, known_mean = system.rows(series, Quirks()), system.dynamics._replace(diffuse=np.zeros(3))
-    ours = kalman.likelihood(np.log([0.8]), np.array([0.6, -0.3]), rows, known_mean)[0]
+    ours = kalman.score(np.log([0.8]), np.array([0.6, -0.3]), rows, known_mean)[0]
     theirs = SARIMAX(np.where(np.isnan(y), np.nan, rows.target), order=(0, 0, 2))
     assert ours == pytest.approx(theirs.loglike([0.6, -0.3, 0.8]), rel=1e-7)
 

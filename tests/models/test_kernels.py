@@ -77,7 +77,7 @@ class Case:
         )
         if self.static:
             return gram.likelihood(*at, gram.summarise(self.rows, self.dynamics), self.dynamics)
-        return kalman.likelihood(*at, self.rows, self.dynamics)
+        return kalman.score(*at, self.rows, self.dynamics)[:3]
 
     def moments(self):
         at = self.log_variance[None], self.persistence[None]

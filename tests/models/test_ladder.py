@@ -12,6 +12,7 @@ from arviz_stats.base import array_stats
 
 from posterity_models.diagnostics import Attempt
 from posterity_models.sampling import flow, nuts, training
+from posterity_models.sampling.compilation import compile_model
 from posterity_models.sampling.ladder import Ladder, Rung
 from posterity_models.spec import SamplerSpec
 from tests.models.examples import assert_same_posterior
@@ -26,7 +27,7 @@ def funnel():
     """Neal's: a log variance of known sd, and normal values that have that variance."""
     with pm.Model() as model:
         pm.Normal("x", 0, pm.math.exp(pm.Normal("v", 0, SCALE) / 2), shape=WIDTH)
-    return nuts.compile_model(model)
+    return compile_model(model)
 
 
 def sample(last=None, **sampler):

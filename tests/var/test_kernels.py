@@ -7,6 +7,7 @@ from scipy import optimize, stats
 from posterity_models import InputError
 from posterity_models.kernels import correlation, vector
 from posterity_models.sampling import nuts
+from posterity_models.sampling.compilation import compile_model
 from posterity_models.spec.correlations import Correlations
 from posterity_models.tables import read_panel
 from posterity_models.var import correlations, estimation, priors, rows
@@ -64,7 +65,9 @@ def test_the_likelihood_is_that_of_the_completed_levels(difference):
     whole, covariance = direct(solved.x), np.outer(sigma, sigma) * (root @ root.T)
     errors = whole[:, -3:] - whole[:, :-3] @ pilot.coefficients
     expected = stats.multivariate_normal(cov=covariance).logpdf(errors).sum()
-    value = vector.likelihood(pilot.coefficients.copy(), sigma, free, gaps, table, bounds, 1.0)[0]
+    value = vector.likelihood(
+        pilot.coefficients.copy(), sigma, free, gaps, table, bounds, np.array(1.0)
+    )[0]
     assert value - prior - errors.size / 2 * np.log(2 * np.pi) == pytest.approx(expected, rel=1e-7)
 
 
@@ -80,7 +83,7 @@ def test_the_gradient(kind):
     def both(point):
         b, sigma, gaps, free = np.split(point, [20, 24, 27])
         value, by_b, by_sigma, by_free, by_gaps = vector.likelihood(
-            b.reshape(5, 4), sigma, free, gaps, table, bounds, given.eta
+            b.reshape(5, 4), sigma, free, gaps, table, bounds, np.array(given.eta, float)
         )
         return value, np.concatenate([by_b.ravel(), by_sigma, by_gaps, by_free])
 
@@ -125,7 +128,7 @@ def test_without_data_the_sampler_draws_the_prior():
     structure, data = estimation.inputs(chosen, found)
     data |= {name: 0 * data[name] for name in ("columns", "responses", "periods")}
     data["information"] = data["information"] / 100
-    compiled = nuts.compile_model(priors.build(structure, data))
+    compiled = compile_model(priors.build(structure, data))
     draws, _ = nuts.sample(
         compiled, chosen.sampler.model_copy(update={"max_draws": 4000}), 0, ["r2"]
     )

@@ -20,6 +20,7 @@ from posterity_models.diagnostics import Attempt
 from posterity_models.draws import DRAWS
 from posterity_models.fleet.population import Explained
 from posterity_models.sampling import nuts
+from posterity_models.sampling.compilation import compile_model
 from posterity_models.spec import SamplerSpec
 
 # In units of the feature's spread over members. A Gamma of shape 2 keeps a scale off zero.
@@ -50,7 +51,7 @@ def _compiled(levels: tuple[int, ...], attributes: int) -> Any:
         mean += pm.Normal("intercept", 0, pt.sqrt(variance))
         total = own**2 + error**2
         pm.Potential("data", -0.5 * pt.sum(pt.log(total) + (value - mean) ** 2 / total))
-    return nuts.compile_model(model)
+    return compile_model(model)
 
 
 def spread(values: Floats, errors: Floats) -> tuple[float, float]:

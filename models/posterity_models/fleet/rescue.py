@@ -15,6 +15,7 @@ from posterity_models.kernels.system import Rows
 from posterity_models.regression.design import System
 from posterity_models.regression.estimation import kernel_data
 from posterity_models.sampling import nuts
+from posterity_models.sampling.compilation import compile_model
 from posterity_models.sampling.likelihood import against_twins, likelihood
 from posterity_models.spec import Spec
 
@@ -38,8 +39,8 @@ def sample(
                 phi = pt.concatenate([phi, point[-order:]])
                 pm.Potential("invertible", against_twins(point[-order:]))
             at = pt.concatenate([noise, point[1:parts]]), phi
-            pm.Potential("data", likelihood(system.static)(*at, *arrays)[0])
-        _compiled[structure] = nuts.compile_model(model)
+            pm.Potential("data", likelihood(system.static, *at, arrays))
+        _compiled[structure] = compile_model(model)
     compiled, seed = _compiled[structure].with_data(**data), int(rng.integers(2**32))
     draws, attempts = nuts.sample(compiled, spec.sampler, seed, ["z"])
     z = np.concatenate(draws["z"])

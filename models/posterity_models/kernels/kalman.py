@@ -294,11 +294,3 @@ def values(log_variance: Floats, persistence: Floats, rows: Rows, dynamics: Dyna
         )
         out[draw] = _log_density(errors)
     return out
-
-
-@kernel
-def likelihood(
-    log_variance: Floats, persistence: Floats, rows: Rows, dynamics: Dynamics
-) -> tuple[float, Floats, Floats]:
-    result = score(log_variance, persistence, rows, dynamics)
-    return result.value, result.by_log_variance, result.by_persistence

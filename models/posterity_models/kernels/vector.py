@@ -31,7 +31,7 @@ def likelihood(
     gaps: Floats,
     table: Table,
     bounds: Floats,
-    eta: float,
+    eta: Floats,
 ) -> tuple[float, Floats, Floats, Floats, Floats]:
     """With the correlations' prior. Returns the value, and its gradient by the first four."""
     (width, count), periods = coefficients.shape, table.periods.item()
@@ -43,7 +43,7 @@ def likelihood(
             errors[row, column - width] += table.slopes[n] * gaps[gap]
     errors -= x @ coefficients
 
-    root, value = correlation.factor(free, bounds, eta)
+    root, value = correlation.factor(free, bounds, eta.item())
     inverse = np.zeros((count, count))  # Of R.
     for i in range(count):
         inverse[i, i] = 1 / sigma[i]
@@ -69,5 +69,5 @@ def likelihood(
         for n, (row, column, gap) in enumerate(table.entries):
             by_cell = by_x[row, column] if column < width else -pulls[row, column - width]
             by_gaps[gap] += table.slopes[n] * by_cell
-    by_free = correlation.pullback(free, bounds, eta, root, by_root)
+    by_free = correlation.pullback(free, bounds, eta.item(), root, by_root)
     return value, x.T @ pulls, by_sigma, by_free, by_gaps

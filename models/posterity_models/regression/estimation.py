@@ -19,6 +19,7 @@ from posterity_models.regression.member import (
 )
 from posterity_models.regression.outlook import Draws
 from posterity_models.sampling import nuts
+from posterity_models.sampling.compilation import compile_model
 from posterity_models.spec import Spec
 from posterity_models.tables import Schema, Series
 
@@ -41,7 +42,7 @@ def estimate(
     facts = priors.Facts.of(system, spec.model.prior, system.window(series, settled.quirks))
     if structure not in _compiled:
         report("Compiling", 0)
-        _compiled[structure] = nuts.compile_model(priors.build(structure, facts, data))
+        _compiled[structure] = compile_model(priors.build(structure, facts, data))
     compiled = _compiled[structure]
     read = {variable.name for variable in compiled.shared_var_keys}
     data |= {name: fact for name, fact in facts._asdict().items() if name in read}

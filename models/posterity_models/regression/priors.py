@@ -78,7 +78,7 @@ def build(structure: Structure, facts: Facts, data: dict[str, Any]) -> Any:
         known = Facts(*(pm.Data(*item) for item in facts._asdict().items()))
         arrays = [pm.Data(*item) for item in data.items()]
         at = hyperparameters(structure, known)
-        pm.Potential("data", likelihood(structure.static)(*at, *arrays)[0])
+        pm.Potential("data", likelihood(structure.static, *at, arrays))
     return model
 
 

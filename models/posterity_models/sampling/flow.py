@@ -21,6 +21,7 @@ from numba.extending import intrinsic
 
 from posterity_models.arrays import Floats
 from posterity_models.kernels import kernel
+from posterity_models.sampling.compilation import DENSITY, EXPAND
 
 PARENTS = 8
 FEATURES = 3
@@ -40,7 +41,6 @@ MOVE = np.dtype(
 _UNIT = np.dtype([("center", float), ("scale", float)])
 _HEADER = np.dtype([(name, np.int64) for name in ("density", "expand", "data", "moves")])
 _HEADER_SIZE, _UNIT_SIZE = _HEADER.itemsize, _UNIT.itemsize
-_DOUBLES = types.CPointer(types.double)
 _NOT_FINITE = 4  # nutpie takes a positive status for a divergence.
 
 
@@ -187,7 +187,7 @@ def _scores(address: int, z: Floats) -> tuple[Floats, Floats]:
     return x, gradients
 
 
-@numba.cfunc(types.int64(types.int64, _DOUBLES, _DOUBLES, _DOUBLES, types.int64), cache=True)  # type: ignore[untyped-decorator]
+@numba.cfunc(DENSITY, cache=True)  # type: ignore[untyped-decorator]
 def _density(size: int, z: Any, by_z: Any, log_density: Any, address: int) -> Any:
     header, units, moves = _unpacked(address, size)
     gradient, value = numba.carray(by_z, size), numba.carray(log_density, 1)
@@ -200,7 +200,7 @@ def _density(size: int, z: Any, by_z: Any, log_density: Any, address: int) -> An
     return 0 if np.isfinite(value[0] + gradient.sum()) else _NOT_FINITE
 
 
-@numba.cfunc(types.int64(types.int64, types.int64, _DOUBLES, _DOUBLES, types.int64), cache=True)  # type: ignore[untyped-decorator]
+@numba.cfunc(EXPAND, cache=True)  # type: ignore[untyped-decorator]
 def _expand(size: int, count: int, z: Any, variables: Any, address: int) -> Any:
     header, units, moves = _unpacked(address, size)
     x = _forward(moves, units, numba.carray(z, size))[0]

@@ -6,13 +6,10 @@ import time
 import warnings
 from collections.abc import Callable, Collection
 from functools import partial
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import nutpie
-import pytensor
-from filelock import FileLock
 
 from posterity_models.arrays import Floats
 from posterity_models.diagnostics import CHAINS, Attempt, gate
@@ -37,13 +34,6 @@ class Tuning(NamedTuple):
 
     diagonal: Literal["diag", "draw_diag"] = "diag"
     target_accept: float = 0.9
-
-
-def compile_model(model: Any, kept: list[str] | None = None) -> Any:
-    """`kept` names the variables that a trace holds; by default all."""
-    # Processes that compile at once would collide in PyTensor's cache.
-    with FileLock(Path(pytensor.config.compiledir) / "posterity.lock"):
-        return nutpie.compile_pymc_model(model, var_names=kept)
 
 
 def sample(

@@ -9,6 +9,7 @@ from posterity_models.diagnostics import Attempt, MemberDiagnostics
 from posterity_models.draws import seed_for
 from posterity_models.kernels import correlation
 from posterity_models.sampling import nuts
+from posterity_models.sampling.compilation import compile_model
 from posterity_models.spec import Spec
 from posterity_models.var import correlations, priors, rows
 from posterity_models.var.member import Draws, VarMember
@@ -33,7 +34,7 @@ def estimate(
         kept = [
             v.name for v in model.free_RVs + model.deterministics if v.name not in ("z", "shares")
         ]
-        _compiled[structure] = nuts.compile_model(model, kept)
+        _compiled[structure] = compile_model(model, kept)
     compiled = _compiled[structure]
     sample, attempts = nuts.sample(
         compiled.with_data(**data),
@@ -65,7 +66,7 @@ def inputs(spec: Spec, settled: Settled) -> tuple[priors.Structure, dict[str, An
         "information": _INFORMATION * np.outer(pilot.weights @ pilot.columns**2, precision),
         "start": start,
         "bounds": bounds,
-        "eta": spec.model.correlations.eta,
+        "eta": float(spec.model.correlations.eta),
         **rows.table(design, pilot)._asdict(),
     }
     if spec.model.prior.family == "arr2":

@@ -17,7 +17,7 @@ import pytensor.tensor as pt
 from posterity_models.arrays import Floats
 from posterity_models.kernels import vector
 from posterity_models.sampling import families
-from posterity_models.sampling.operation import Density
+from posterity_models.sampling.operation import density
 from posterity_models.sampling.whitening import WhiteDirichlet
 from posterity_models.spec.model import Prior
 
@@ -43,19 +43,6 @@ class Structure:
         return self.targets * self.lags + len(self.parts), self.targets
 
 
-def _likelihood(coefficients, sigma, free, gaps, bounds, eta, *table):  # type: ignore[no-untyped-def]
-    value, by_coefficients, by_sigma, by_free, by_gaps = vector.likelihood(
-        np.ascontiguousarray(coefficients),
-        np.ascontiguousarray(sigma),
-        np.ascontiguousarray(free),
-        np.ascontiguousarray(gaps),
-        vector.Table(*table),
-        bounds,
-        eta.item(),
-    )
-    return np.asarray(value), by_coefficients, by_sigma, by_free, by_gaps
-
-
 def build(structure: Structure, arrays: dict[str, Any]) -> Any:
     with pm.Model(check_bounds=False) as model:
         data = {name: pm.Data(name, value) for name, value in arrays.items()}
@@ -65,9 +52,10 @@ def build(structure: Structure, arrays: dict[str, Any]) -> Any:
         pm.Potential("prior", 0.5 * (pt.log(left) - left * z**2).sum())
         coefficients = pm.Deterministic("coefficient", z * pt.sqrt(left * prior))
         free = data["start"] + FREE_SCALE * _flat("free", structure.correlations)
-        given = (data[name] for name in ("bounds", "eta", *vector.Table._fields))
+        table = vector.Table(*(data[name] for name in vector.Table._fields))
         at = coefficients, sigma, free, _flat("gaps", structure.gaps)
-        pm.Potential("data", Density(_likelihood, free=4)(*at, *given)[0])
+        given = table, data["bounds"], data["eta"]
+        pm.Potential("data", density(vector.likelihood, *at, *given, free=4))
     return model
 
 

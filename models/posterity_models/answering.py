@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from posterity_models import limits
 from posterity_models.counts import CountOutlook
 from posterity_models.draws import DRAWS
 from posterity_models.errors import InputError, about, naming
 from posterity_models.fleet import newcomers, shocks
 from posterity_models.forecast import Answer, Forecast, SeriesForecast, Skipped
+from posterity_models.limits import MAX_HORIZON
 from posterity_models.paths import Paths, Scale
 from posterity_models.regression.outlook import Outlook, Shared
-from posterity_models.request import MAX_HORIZON, ForecastRequest
+from posterity_models.request import ForecastRequest
 from posterity_models.tables import Key, Rows, Traits
 from posterity_models.timeline import listed
 from posterity_models.var.outlook import VarOutlook
@@ -48,7 +50,7 @@ class Question:
                     SeriesForecast.summary(blanks, {}, request, time=time, scale=scale, **named)
                 )
             if request.total_by is not None:
-                group = tuple(traits.factors.get(name, "") for name in request.total_by)
+                group = self._group(traits)
                 totals[group] = (
                     list(map(add, totals[group], versions)) if group in totals else versions
                 )
@@ -74,6 +76,16 @@ class Question:
             )
         if unknown := [name for name in by or () if name not in schema.factors]:
             raise InputError(f"total_by: {unknown[0]!r} is not among {list(schema.factors)}.")
+        if by is not None:
+            groups = {self._group(self._traits(key)) for key in self._asked()}
+            limits.TOTALS.check(len(groups) * self.request.horizon)
+
+    def _traits(self, key: Key) -> Traits:
+        model = self.model
+        return self._new[key] if key in self._new else model.roster[model.positions[key]].traits
+
+    def _group(self, traits: Traits) -> Key:
+        return tuple(traits.factors.get(name, "") for name in self.request.total_by or ())
 
     def _total(self, group: Key, versions: list[Paths]) -> SeriesForecast:
         request, schema = self.request, self.model.schema
@@ -118,7 +130,7 @@ class Question:
                     )
                 skipped.append(Skipped(series=record, reason=f"ended {listed(calendar, [end])}"))
                 continue
-            traits = entry.traits if entry else self._new[key]
+            traits = self._traits(key)
             with naming(record):
                 outlook = (
                     model.members[model.positions[key]].outlook(history)

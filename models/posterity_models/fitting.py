@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from posterity_models import counts
+from posterity_models import counts, limits
 from posterity_models.assessment import continuity, precision
 from posterity_models.assessment.skill import skills
 from posterity_models.description import Description, MemberDescription
@@ -173,11 +173,13 @@ def _plan(spec: Spec, panel: Panel) -> _Plan:
     like, groups = None, Groups(terms=(), attributes=())
     if len(regressions) > 1:
         like = choose_for_fleet(spec.model, schema.calendar, [panel.series[n] for n in regressions])
+        limits.STATES.check(len(System(like, schema.calendar).states))
         groups, remarks = Groups.of(spec.model, schema, [panel.traits[n] for n in regressions])
         notes += remarks
     for n in list(regressions) if not like or like.lags else ():
         series = panel.series[n]
         design = choose(spec.model, schema.calendar, series, Quirks(), like)
+        limits.STATES.check(len(System(design, schema.calendar).states))
         if (
             design.lags
             and np.isinf(System(design, schema.calendar).rows(series, Quirks()).noise).all()

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from posterity_models import storage
+from posterity_models import limits, storage
 from posterity_models.answering import Question
 from posterity_models.assessment.probe import latest
 from posterity_models.assessment.report import Assessment
 from posterity_models.description import Description
 from posterity_models.diagnostics import Diagnostics
+from posterity_models.effort import Workload
 from posterity_models.errors import InputError, NotFoundError
 from posterity_models.fleet import newcomers
 from posterity_models.fleet.effects import Effects, summarise
@@ -33,8 +34,6 @@ from posterity_models.var.responses import Responses
 
 if TYPE_CHECKING:
     import xarray as xr
-
-_MOST_REPORTED = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,11 +56,17 @@ class Model:
         """
         for name in ("history", "future", "baseline"):
             if isinstance(table := fields.get(name), pd.DataFrame):
+                limits.ROWS.check(len(table))
                 fields[name] = self._records(table)
         return self.answer(ForecastRequest(horizon=horizon, **fields)).frame()
 
     def answer(self, request: ForecastRequest) -> Forecast:
+        self._workload.check(request)
         return Question(self, request).forecast()
+
+    def effort(self, request: ForecastRequest) -> float:
+        """About how many milliseconds `answer` will take. This takes a few microseconds."""
+        return self._workload.milliseconds(request)
 
     def effects(self, **fields: Any) -> pd.DataFrame:
         """A table of the groups' and attributes' effects. Takes `EffectsRequest`'s fields."""
@@ -84,12 +89,13 @@ class Model:
         return self.report(LearnedRequest(**fields)).frame()
 
     def report(self, request: LearnedRequest) -> Learned:
-        schema = self.schema
-        estimates = [
-            Estimate.of(finding, schema.key_record(member.series.key), schema.calendar, request)
-            for member in self._some(request.series)
-            for finding in member.findings(request.quantities)
-        ]
+        schema, estimates, periods = self.schema, [], 0
+        for member in self._some(request.series):
+            record = schema.key_record(member.series.key)
+            for finding in member.findings(request.quantities):
+                periods += 1 if finding.steps is None else len(finding.steps)
+                limits.NUMBERS.check(periods * (1 + len(request.quantiles)))
+                estimates.append(Estimate.of(finding, record, schema.calendar, request))
         return Learned.model_construct(time_column=schema.time, estimates=estimates)
 
     def impulse_responses(self, horizon: int, **fields: Any) -> pd.DataFrame:
@@ -99,6 +105,9 @@ class Model:
     def respond(self, request: ImpulseRequest) -> Responses:
         if not self.schema.is_var:
             raise InputError("Impulse responses need a VAR. List several columns in data.target.")
+        count, series = len(self.schema.targets), len(request.series or self.roster)
+        pairs = series * count * (len(request.impulses or ()) or count)
+        limits.NUMBERS.check(pairs * (request.horizon + 1) * (1 + len(request.quantiles)))
         members = (one for one in self._some(request.series) if isinstance(one, VarMember))
         return Responses.model_construct(
             responses=[one for member in members for one in responses.of(member, request)]
@@ -106,8 +115,7 @@ class Model:
 
     def _some(self, series: list[dict[str, Any]] | None) -> Iterator[AnyMember]:
         keys = list(self.positions) if series is None else self.keys(series)
-        if len(keys) > _MOST_REPORTED:
-            raise InputError(f"series: name at most {_MOST_REPORTED} of the model's at a time.")
+        limits.REPORTED.check(len(keys))
         return (self.members[self.positions[key]] for key in keys)
 
     @cached_property
@@ -126,7 +134,7 @@ class Model:
 
     def warm(self) -> None:
         """Load the kernels that requests use, so that the first one is as quick as the rest."""
-        member = self.members[next((n for n, e in enumerate(self.roster) if e.rate is None), 0)]
+        member = self.specimen
         end, typical = last_step(member.series), latest(member.series.regressors)
         observed = member.series.target[last_observed(member.series) - member.series.start]
         history, future = (
@@ -151,6 +159,15 @@ class Model:
     def positions(self) -> dict[Key, int]:
         return {entry.key: position for position, entry in enumerate(self.roster)}
 
+    @property
+    def specimen(self) -> AnyMember:
+        """A member with the model's own components, if any has more than the count model."""
+        return self.members[next((n for n, e in enumerate(self.roster) if e.rate is None), 0)]
+
+    @cached_property
+    def _workload(self) -> Workload:
+        return Workload.of(self)
+
     @cached_property
     def end(self) -> int:
         return max(entry.end for entry in self.roster)
@@ -164,6 +181,7 @@ class Model:
         return list(dict.fromkeys(keys))
 
     def new_members(self, records: list[dict[str, Any]]) -> dict[Key, Traits]:
+        limits.NEW_MEMBERS.check(len(records))
         members: dict[Key, Traits] = {}
         for n, record in enumerate(records):
             if self.schema.is_var:

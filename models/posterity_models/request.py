@@ -5,12 +5,16 @@ from typing import Annotated, Any, Literal, Self, get_args
 import pandas as pd
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from posterity_models.limits import (
+    MAX_HORIZON,
+    MAX_IMPULSE_HORIZON,
+    MAX_PATHS,
+    MAX_QUANTILES,
+    MAX_THRESHOLDS,
+)
 from posterity_models.paths import Scale
 from posterity_models.spec.model import Distinct
 from posterity_models.value import Value
-
-MAX_HORIZON = 10_000
-MAX_PATHS = 1_000
 
 
 def _records(table: Any) -> Any:
@@ -29,7 +33,7 @@ type Cell = Annotated[Any, AfterValidator(_scalar)]
 type Records = Annotated[list[dict[str, Cell]], BeforeValidator(_records)]
 type Quantiles = Annotated[
     list[Annotated[float, Field(gt=0, lt=1)]],
-    Field(min_length=1, max_length=999),
+    Field(min_length=1, max_length=MAX_QUANTILES),
     AfterValidator(lambda levels: sorted(set(levels))),
 ]
 type Quantity = Literal["r2", "r2_over_time", "coefficient", "correlation"]
@@ -44,7 +48,9 @@ class ForecastRequest(Value):
     future: Records = Field([], description="Regressors' values, and conditions on a VAR.")
     baseline: Records | None = Field(None, description="A second future, to subtract path by path.")
     total_by: Distinct[str] | None = Field(None, description="Factors to total by; [] for all.")
-    exceeds: Distinct[float] = Field((), max_length=100, description="Thresholds to be crossed.")
+    exceeds: Distinct[float] = Field(
+        (), max_length=MAX_THRESHOLDS, description="Thresholds to be crossed."
+    )
     cumulative: bool = Field(False, description="Forecast the running sum over the horizon.")
     scale: Scale = Field("level", description="Or the change from the period before; in percent.")
     components: bool = Field(False, description="Split the mean into the model's components.")
@@ -68,7 +74,9 @@ class LearnedRequest(Value):
 
 
 class ImpulseRequest(Value):
-    horizon: int = Field(ge=0, le=1_000, description="Periods after that of the shock.")
+    horizon: int = Field(
+        ge=0, le=MAX_IMPULSE_HORIZON, description="Periods after that of the shock."
+    )
     method: Literal["cholesky", "generalised", "generalized"] = "cholesky"
     order: Distinct[str] | None = Field(None, description="Cholesky's; default: the spec's.")
     impulses: Distinct[str] | None = Field(None, description="Targets to shock; default: all.")

@@ -75,7 +75,7 @@ def test_components_are_the_effects_of_the_regressors():
         effect = beta * (frame[name][ROWS:] - frame[name][:ROWS].mean())
         assert forecast[f"from regressor {name}"].to_numpy() == pytest.approx(effect, abs=1e-4)
     assert forecast["from trend"].to_numpy() == pytest.approx(frame["y"][:ROWS].mean(), abs=0.02)
-    with pytest.raises(InputError, match="at most 6666"):
+    with pytest.raises(InputError, match="components × periods, and the limit is 20,000"):
         model.forecast(7_000, future=table(np.zeros(7_200), "MS", a=0, b=0)[ROWS:], components=True)
 
 

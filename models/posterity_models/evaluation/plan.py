@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from posterity_models.errors import InputError
-from posterity_models.request import MAX_HORIZON
+from posterity_models.limits import MAX_HORIZON
 from posterity_models.spec import Spec
 from posterity_models.spec.model import Distinct
 from posterity_models.tables import Calendar, Panel

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from posterity_models import limits
 from posterity_models.arrays import Floats
 from posterity_models.errors import InputError
 from posterity_models.fleet.groups import Level
@@ -52,6 +53,9 @@ def summarise(
         raise InputError(
             f"terms: {unknown[0]!r} is not pooled. Choose from {list(features.names)}."
         )
+    groups = population.summary.groups.terms
+    levels = sum(len(term.levels if members is None else members) for term in groups)
+    limits.NUMBERS.check(levels * len(terms) * (1 + len(request.quantiles)))
     additive = not features.link.multiplies
     effects = []
     for factor, level, new, draws in _draws(spec, schema, population, members, request):

@@ -29,7 +29,7 @@ from posterity_models.spec import Spec
 from posterity_models.tables import Rows, Schema, Series, Traits
 from posterity_models.transforms import forward
 
-_ENOUGH = 16  # With so many observations, a new member is fitted as the others were.
+ENOUGH = 16  # With so many observations, a new member is fitted as the others were.
 _FAR = 4.0  # In sd: an attribute beyond it gets a note.
 _COPIES = 4  # Candidates for each of the population's draws, when there is history to weigh them.
 
@@ -87,7 +87,7 @@ class Newcomer:
             raise InputError(
                 f"With lags, a new member needs over {max(lags.lags)} rows of history."
             )
-        outlook = (None if lags or count >= _ENOUGH else self._reweighted()) or self._fitted()
+        outlook = (None if lags or count >= ENOUGH else self._reweighted()) or self._fitted()
         least = min(sibling.least for sibling in self.siblings)
         floor = choices.floor(self.spec.model, np.append(self.series.target, least))
         return replace(outlook, floor=floor, notes=outlook.notes + self._notes())

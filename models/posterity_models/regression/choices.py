@@ -15,8 +15,9 @@ from posterity_models.components.season import COMPLETE_UP_TO, Season
 from posterity_models.components.special_days import Holidays, Peaks
 from posterity_models.components.trend import Term, Trend
 from posterity_models.errors import InputError
+from posterity_models.limits import MAX_LAG
 from posterity_models.regression.design import Design, Quirks, Scale
-from posterity_models.spec.model import MAX_LAG, ModelSpec, Transform
+from posterity_models.spec.model import ModelSpec, Transform
 from posterity_models.tables import Calendar, Series
 from posterity_models.timeline import steps_of
 

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from posterity_models import inputs
+from posterity_models import inputs, limits
 from posterity_models.arrays import Floats, Ints
 from posterity_models.components.trend import fading
 from posterity_models.draws import DRAWS, seed_for
-from posterity_models.errors import InputError
 from posterity_models.kernels import simulation
 from posterity_models.kernels.system import transitions
 from posterity_models.paths import Paths, apportioned
@@ -24,7 +23,6 @@ from posterity_models.var import regressors
 
 SHOCKS = ("noise", "level", "slope", "ar")  # Those that members can share.
 _KINDS = {name: kind for kind, name in enumerate(SHOCKS)} | {"stationary trend": SHOCKS.index("ar")}
-_MOST_TERMS = 20_000  # Components × periods of a split forecast; each takes 16 kB.
 _POOLED_MEMORY = 24  # A pooled drift rests on at least so many periods, however short the series.
 
 
@@ -138,10 +136,7 @@ class Outlook:
     def _terms(self, periods: int) -> Floats:
         """Zeros for each component's part of the paths: (component, time, path)."""
         count = len(self.system.design.components)
-        if count * periods > _MOST_TERMS:
-            raise InputError(
-                f"components: {count} of them allow a horizon of at most {_MOST_TERMS // count}."
-            )
+        limits.TERMS.check(count * periods)
         return np.zeros((count, periods, 2 * DRAWS))
 
     def _restore(self, values: Floats) -> Floats:

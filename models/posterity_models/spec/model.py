@@ -5,11 +5,10 @@ from typing import Annotated, Any, Literal, Self
 import holidays
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from posterity_models import limits
+from posterity_models.limits import MAX_LAG, MAX_MA
 from posterity_models.spec.correlations import Correlations
 from posterity_models.value import Value
-
-MAX_LAG = 400
-MAX_MA = 24
 
 
 def _as_list(value: Any) -> Any:
@@ -93,6 +92,15 @@ class ModelSpec(Value):
         return tuple(
             dict.fromkeys(n.strip() for term in self.groups or () for n in term.split(":"))
         )
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        limits.REGRESSORS.check(len(self.regressors))
+        limits.TRAITS.check(len(self.groups or ()) + len(self.attributes))
+        limits.SEASONS.check(0 if self.seasons == "auto" else len(self.seasons))
+        columns = sum(len(one.lags) * (1 + len(one.knots)) for one in self.regressors.values())
+        limits.STATES.check(self.lags + self.ma + columns)
+        return self
 
     @model_validator(mode="after")
     def _suits_counts(self) -> Self:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from posterity_models import limits
 from posterity_models.spec.correlations import Correlations
 from posterity_models.spec.data import DataSpec
 from posterity_models.spec.model import ModelSpec
@@ -17,6 +18,7 @@ def check_single(data: DataSpec, model: ModelSpec) -> None:
 
 
 def check_var(data: DataSpec, model: ModelSpec) -> None:
+    limits.TARGETS.check(len(data.targets))
     given = {
         "trend": model.trend not in ("auto", "none"),
         "ma": bool(model.ma),

@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from posterity_models import limits
 from posterity_models.arrays import Floats, Ints
 from posterity_models.errors import InputError
 from posterity_models.spec import Spec
@@ -19,7 +20,6 @@ from posterity_models.tables.schema import Key, Schema, Traits
 from posterity_models.tables.timeline import place_rows
 from posterity_models.tables.traits import read_traits
 
-MAX_CELLS = 200_000_000
 _PLAIN_INTEGER = re.compile(
     r"0|-?[1-9][0-9]{0,14}"
 )  # Longer ones would be rounded by JSON readers.
@@ -67,6 +67,7 @@ def read_panel(frame: pd.DataFrame, spec: Spec, members: pd.DataFrame | None = N
     if not len(table):
         raise InputError("The table has no rows of data.")
     owners, keys = _owners(table, names, notes)
+    limits.SERIES.check(len(keys))
     given = ~np.isnan(values)
     observed = given[:, :count].any(axis=1)
     timeline = place_rows(table[data.time], owners, observed, given.any(axis=1), data)
@@ -218,8 +219,4 @@ def _refuse_absurd_grid(steps: Ints, lengths: Ints, schema: Schema) -> None:
             f"({schema.calendar.frequency}), with none between {before} and {after}. Correct a "
             "mistyped time, or set data.frequency, data.start or data.end."
         )
-    if periods * (len(schema.targets) + len(schema.regressors)) > MAX_CELLS:
-        raise InputError(
-            f"The series span {periods:,.0f} periods in all, too many to hold. Keep fewer with "
-            "data.where or data.start."
-        )
+    limits.CELLS.check(periods * (len(schema.targets) + len(schema.regressors)))

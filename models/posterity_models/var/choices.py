@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import fdtrc
 
+from posterity_models import limits
 from posterity_models.arrays import Floats
 from posterity_models.components import State, Window
 from posterity_models.components.season import Season
@@ -17,7 +18,6 @@ from posterity_models.timeline import steps_of
 from posterity_models.var.design import Column, Design, differenced
 from posterity_models.var.stationarity import Treatment, chosen_transform, coded_difference, lingers
 
-MAX_COEFFICIENTS = 10_000
 _ROWS_A_LAG = 8
 _LEAST_GAP = 1e-5  # A variance, beside the columns' own.
 _SEASONAL = 1e-3  # The chance of giving seasons to targets that have none.
@@ -37,12 +37,7 @@ def choose(spec: ModelSpec, schema: Schema, series: Series) -> Design:
             )
         treatments.append(treatment)
     design = _with_columns(spec, schema, series, tuple(treatments), seasons)
-    size = design.count * (design.count * design.lags + 1 + len(design.columns))
-    if size > MAX_COEFFICIENTS:
-        raise InputError(
-            f"The VAR has {size:,} coefficients, and at most {MAX_COEFFICIENTS:,} can be fitted. "
-            "Lower model.lags, or list fewer targets."
-        )
+    limits.COEFFICIENTS.check(design.count * (design.count * design.lags + 1 + len(design.columns)))
     return design
 
 
@@ -102,7 +97,7 @@ def _lags(calendar: Calendar, observed: int, targets: int) -> int:
     cycles = (calendar.period(name) for name in ("day", "week", "year"))
     cycle = next((round(cycle) for cycle in cycles if cycle and cycle <= 24), 4)
     cycle = 2 if calendar.unit == "month" and calendar.stride >= 12 else cycle
-    return max(1, min(cycle, observed // _ROWS_A_LAG, MAX_COEFFICIENTS // 2 // targets**2))
+    return max(1, min(cycle, observed // _ROWS_A_LAG, limits.COEFFICIENTS.most // 2 // targets**2))
 
 
 def _with_transforms(spec: ModelSpec, schema: Schema, series: Series) -> ModelSpec:

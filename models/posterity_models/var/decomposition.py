@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from posterity_models import limits
 from posterity_models.arrays import Floats
-from posterity_models.var.process import check_size
 from posterity_models.var.projection import Projection
 from posterity_models.var.stationarity import Treatment
 
@@ -21,7 +21,7 @@ def terms(
     process, design = projection.process, projection.process.design
     names = ["trend", *(f"past {name}" for name in targets), *design.exogenous_parts]
     columns = np.atleast_3d(projection.exogenous(drawn))[projection.now + 1 :]
-    check_size(len(columns) * design.count * len(names))
+    limits.JOINT.check(len(columns) * design.count * len(names))
     past, offsets = projection.start(cells)
     start, own = np.zeros((*past.shape, len(names))), np.arange(design.count)
     start[..., 0] = np.column_stack(list(map(_usual, design.treatments, past.T)))

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from posterity_models import inputs
+from posterity_models import inputs, limits
 from posterity_models.arrays import Floats
 from posterity_models.draws import seed_for
 from posterity_models.errors import InputError
@@ -15,7 +15,7 @@ from posterity_models.spec import Spec
 from posterity_models.tables import Rows, Schema, Series
 from posterity_models.timeline import between, listed, reached, steps_of
 from posterity_models.var import decomposition, regressors
-from posterity_models.var.process import Process, check_size
+from posterity_models.var.process import Process
 from posterity_models.var.projection import Projection, first_step
 from posterity_models.var.stationarity import Treatment
 
@@ -37,7 +37,7 @@ class VarOutlook:
         design, schema, series = self.process.design, self.schema, self.series
         last, first = reached(future, origin), first_step(self.process, series)
         reach = max(horizon, last - origin)
-        check_size(reach * design.count)
+        limits.JOINT.check(reach * design.count)
         ahead, notes = inputs.with_future(
             design.regressors, schema, series, future, first, origin, reach
         )

@@ -13,7 +13,6 @@ from posterity_models.kernels.lanes import WIDTH
 from posterity_models.timeline import interpolated
 from posterity_models.var.design import Design
 
-MAX_CELLS = 25_000  # 400 MB of paths.
 _FORGOTTEN = 10  # In units of the memory: a start this far back no longer matters.
 _NEAR_ONE = 1.02
 _LONGEST_BRIDGE = 500  # Beyond it, a level summed twice loses too many digits.
@@ -120,14 +119,6 @@ class Process:
         taps[np.arange(count)[:, None] + np.arange(taps.shape[1]) < count - 1] = 0
         effects = np.einsum("djk,dck->cjd", unmix, self.effects, order="C")
         return _in_blocks(taps), effects, sd.T.copy()
-
-
-def check_size(cells: int) -> None:
-    if cells > MAX_CELLS:
-        raise InputError(
-            f"That takes {cells:,} values in each path, and at most {MAX_CELLS:,} are worked out. "
-            "Ask for a shorter horizon."
-        )
 
 
 def stable(design: Design, coefficients: Floats) -> Flags:

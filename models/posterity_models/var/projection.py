@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from posterity_models import limits
 from posterity_models.arrays import Floats, Ints
 from posterity_models.tables import Calendar, Series
 from posterity_models.timeline import held, interpolated, steps_of
 from posterity_models.var.outliers import Excess, excess
-from posterity_models.var.process import Process, check_size
+from posterity_models.var.process import Process
 
 _RECENT = 8  # Periods, beyond twice the memory, in which outliers are looked for.
 
@@ -47,7 +48,7 @@ class Projection:
         process, (_, offsets, doubt) = self.process, self._excess
         anchor = process.anchor(np.isnan(self._levels[: self.now + 1]))
         start, after = anchor + 1 - process.design.memory, slice(anchor + 1, None)
-        check_size(self._levels[after].size)
+        limits.JOINT.check(self._levels[after].size)
         unsure = rng.standard_normal(len(process.root))
         cells = process.paths((self._levels - offsets)[start:], self.exogenous(drawn)[after], rng)
         if self._excess.outlying.any():

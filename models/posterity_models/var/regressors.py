@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from posterity_models import limits
 from posterity_models.arrays import Floats
 from posterity_models.components import Window
 from posterity_models.components.regressor import Regressor
@@ -19,7 +20,7 @@ from posterity_models.spec import Spec
 from posterity_models.spec.model import ModelSpec
 from posterity_models.tables import Rows, Schema, Series
 from posterity_models.timeline import between, last_step, overlaid, reached, steps_of
-from posterity_models.var.process import Process, check_size, stable
+from posterity_models.var.process import Process, stable
 from posterity_models.var.projection import Projection, first_step
 from posterity_models.var.settled import Settled
 from posterity_models.var.stationarity import Treatment
@@ -64,7 +65,7 @@ def _values(
     modelled: list[Regressor],
 ) -> tuple[Floats, list[str]]:
     """(time, regressor, path) in the user's units."""
-    check_size(ahead.regressors.size)
+    limits.JOINT.check(ahead.regressors.size)
     past = between(series, max(series.start, last_step(series) - _RECENT), last_step(series))
     values, varying, notes = ahead.regressors[..., None].repeat(2 * DRAWS, axis=2), [], []
     for one in modelled:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from posterity_models import limits
 from posterity_models.arrays import Floats
 from posterity_models.errors import InputError
 from posterity_models.forecast import beside, label
@@ -53,7 +54,7 @@ def of(member: "VarMember", request: ImpulseRequest) -> Iterator[Response]:
         raise InputError(f"order: list each of the targets once: {', '.join(listed)}.")
     if unknown := [name for name in impulses if name not in targets]:
         raise InputError(f"impulses: {unknown[0]!r} is not among {', '.join(listed)}.")
-    check_size((request.horizon + 1) * len(targets) * len(impulses) // 2)
+    limits.JOINT.check((request.horizon + 1) * len(targets) * len(impulses) // 2)
 
     shocked = [targets.index(name) for name in impulses]
     units = [_UNITS[treatment.transform] for treatment in member.design.treatments]

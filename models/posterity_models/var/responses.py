@@ -46,8 +46,6 @@ class Responses(BaseModel):
 
 
 def of(member: "VarMember", request: ImpulseRequest) -> Iterator[Response]:
-    from posterity_models.var.process import check_size  # A client needs no kernel.
-
     listed, targets, process = member.spec.data.targets, member.schema.targets, member.process
     order, impulses = request.order or listed, request.impulses or request.order or listed
     if sorted(order) != list(targets):

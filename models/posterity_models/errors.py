@@ -23,6 +23,15 @@ def about(series: Mapping[str, object], message: str) -> str:
 
 
 @contextmanager
+def concerning(subject: str) -> Iterator[None]:
+    """Put a field or an option in front of the message."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from None
+
+
+@contextmanager
 def naming(series: Mapping[str, object]) -> Iterator[None]:
     try:
         yield

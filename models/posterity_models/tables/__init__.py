@@ -5,6 +5,7 @@ from posterity_models.tables.files import read_members, read_table
 from posterity_models.tables.long import select, select_members
 from posterity_models.tables.panel import Panel, Series, read_panel
 from posterity_models.tables.schema import Key, Rows, Schema, Traits
+from posterity_models.tables.writing import write_table
 
 __all__ = [
     "Calendar",
@@ -19,4 +20,5 @@ __all__ = [
     "read_table",
     "select",
     "select_members",
+    "write_table",
 ]

@@ -95,7 +95,7 @@ class Calendar(Value):
 
     def times(self, steps: ArrayLike) -> "pd.Index[Any]":
         """Timestamps with the data's own anchor and zone, or integers."""
-        ticks = self._ticks(steps)
+        ticks = self.ticks(steps)
         if self.unit == "integer":
             return pd.Index(ticks)
         if self.zone is None:
@@ -105,7 +105,7 @@ class Calendar(Value):
 
     def labels(self, steps: ArrayLike) -> list[str | int]:
         """The times for JSON: integers, dates when daily or coarser, else ISO 8601 times."""
-        ticks = self._ticks(steps)
+        ticks = self.ticks(steps)
         if self.unit == "integer":
             return list(ticks.tolist())
         if self.unit == "microsecond" and self.zone:
@@ -155,7 +155,7 @@ class Calendar(Value):
             first = recount(steps * self.stride, "M", "D")
             last = recount((steps + 1) * self.stride, "M", "D") - 1
         elif self.unit == "day":
-            first = self._ticks(steps) // DAY
+            first = self.ticks(steps) // DAY
             if self.stride % 7 == 0:
                 first -= (weekday(first) >= 4) * (self.stride - 1)
             last = first + self.stride - 1
@@ -191,13 +191,13 @@ class Calendar(Value):
 
     def dates(self, steps: Ints, ticks: Ints) -> Flags:
         """Whether each tick is its step's own date, and not just a time that stands for it."""
-        return np.asarray(self._ticks(steps) == ticks)
+        return np.asarray(self.ticks(steps) == ticks)
 
     def between(self, first: int, last: int) -> tuple[int, int]:
         """The first and last step dated within two ticks; months count if they overlap."""
         steps = self.locate(np.array([first, last]))[0]
         if self.unit != "month":
-            dated = self._ticks(steps) - self.clock
+            dated = self.ticks(steps) - self.clock
             steps += [int(dated[0] + self.clock < first), -int(dated[1] > last)]
         return int(steps[0]), int(steps[1])
 
@@ -214,7 +214,7 @@ class Calendar(Value):
             case day:
                 return np.minimum(first + day - 1, last)
 
-    def _ticks(self, steps: ArrayLike) -> Ints:
+    def ticks(self, steps: ArrayLike) -> Ints:
         ticks: Ints = np.asarray(steps, np.int64) * self.stride + self.offset
         if self.unit == "integer":
             return ticks
@@ -234,5 +234,5 @@ class Calendar(Value):
                 "Holidays and named seasons need dates, but data.time holds integers. Give "
                 "seasons in steps, such as [52], or set data.date_format if these are dates."
             )
-        ticks = self._ticks(steps)
+        ticks = self.ticks(steps)
         return wall_clock(ticks, self.local) if self.local else ticks

@@ -38,27 +38,32 @@ _USUAL_MARK: dict[str | None, Mark] = {",": ".", ";": ","}
 
 
 def read_table(
-    content: bytes, data: DataSpec | None = None, factors: Sequence[str] = ()
+    content: bytes,
+    data: DataSpec | None = None,
+    factors: Sequence[str] = (),
+    *,
+    lossless: bool = False,
 ) -> pd.DataFrame:
     """Read CSV, TSV, Parquet, xlsx or JSON Lines, without its titles, footers and empty rows.
 
     Times, keys and `factors` stay as typed. Other columns become numbers where all their cells
     are; without `data`, where any column may be a key, only those with commas or a decimal comma.
     The index holds the file's row numbers, and `attrs["notes"]` says what was left out.
-    `attrs["codes"]` keeps a FRED file's transformation codes.
+    `attrs["codes"]` keeps a FRED file's transformation codes. With `lossless`, a column in which no
+    decimal mark is at stake stays as typed too, as a later spec may need 007 as a key.
     """
     spec = data or DataSpec()
     frame, separator = _cells(content, spec)
-    notes, codes = list[str](), {}
+    notes, codes = list[str](), _kept_codes(frame)
     if (time := find(list(frame.columns), spec.time)) is not None:
-        codes = transform_codes(frame, time)
+        codes = transform_codes(frame, time) or codes
         frame, notes = data_rows(frame, time, spec)
-    frame = _with_numbers(frame, data, separator, factors)
+    frame = _with_numbers(frame, data, separator, factors, lossless)
     frame.attrs |= {"notes": notes, "codes": codes}
     return frame
 
 
-def read_members(content: bytes, spec: Spec) -> pd.DataFrame:
+def read_members(content: bytes, spec: Spec, *, lossless: bool = False) -> pd.DataFrame:
     """Read a members table, in any format of `read_table`. Keys and factors stay as typed."""
     factors = (*(spec.data.series or (DEFAULT_KEY,)), *spec.model.factors)
     # These names find the sheet and the header, as those of the time and the target otherwise do.
@@ -66,7 +71,8 @@ def read_members(content: bytes, spec: Spec) -> pd.DataFrame:
     try:
         frame, separator = _cells(content, named)
         frame = frame[frame.astype(object).map(cell_text).ne("").any(axis=1)]
-        return _with_numbers(frame, DataSpec(decimal=spec.data.decimal), separator, factors)
+        data = DataSpec(decimal=spec.data.decimal)
+        return _with_numbers(frame, data, separator, factors, lossless)
     except InputError as error:
         raise InputError(f"Members table: {error}") from None
 
@@ -81,6 +87,13 @@ def _cells(content: bytes, data: DataSpec) -> tuple[pd.DataFrame, str | None]:
         return _json(text), None
     sheet, separator = _delimited(text, data)
     return under_header(sheet, data), separator
+
+
+def _kept_codes(frame: pd.DataFrame) -> dict[str, int]:
+    """Those that `write_table` put in a Parquet file."""
+    codes = frame.attrs.get("codes")
+    pairs = codes.items() if isinstance(codes, dict) else ()
+    return {name: int(code) for name, code in pairs if code in range(1, 8)}
 
 
 def _decode(content: bytes) -> str:
@@ -178,7 +191,11 @@ def _delimited(text: str, data: DataSpec) -> tuple[pd.DataFrame, str]:
 
 
 def _with_numbers(
-    frame: pd.DataFrame, data: DataSpec | None, separator: str | None, factors: Sequence[str]
+    frame: pd.DataFrame,
+    data: DataSpec | None,
+    separator: str | None,
+    factors: Sequence[str],
+    lossless: bool,
 ) -> pd.DataFrame:
     """Read numbers here, where the separator and the other columns can show the decimal mark."""
     spec, headers = data or DataSpec(), list(frame.columns)
@@ -208,6 +225,8 @@ def _with_numbers(
             mark = None  # It stays text, and is refused if the spec uses it.
         if cell and guessing:
             guesses[name] = (cell, mark or ".")
+        if lossless and not doubtful(cells):
+            continue
         if data or "," in (cell or shown[at] or "") or (proven and doubtful(cells)):
             with suppress(InputError):  # Text, which is an error only if the spec uses it.
                 columns[at] = pd.Series(read_numbers(cells, mark, name, str), frame.index)

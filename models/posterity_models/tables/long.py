@@ -1,5 +1,6 @@
 """The columns and rows that a spec uses, as one long table under the spec's own names."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ def long_table(
     The table's `attrs["codes"]` holds the file's transformation codes.
     """
     data, notes = spec.data, list(frame.attrs.get("notes", ()))
-    guesses = {} if data.decimal else frame.attrs.get("guessed_marks", {})
+    guesses = frame.attrs.get("guessed_marks", {})
     codes = frame.attrs.get("codes")
     frame = flatten(frame, data)
     frame.attrs = {}
@@ -98,7 +99,7 @@ def long_table(
     for name, values in filters.items():
         if complete or find(headers, name) is not None:
             column = frame.iloc[:, require(headers, name, "data.where")]
-            frame = frame[_among(column, name, values, notes if complete else None)]
+            frame = frame[among(column, name, values, notes if complete else None)]
     table, numeric = pd.DataFrame(index=frame.index), (*data.targets, *spec.model.regressors)
     for name, position in at.items():
         column = frame.iloc[:, position]
@@ -112,16 +113,24 @@ def long_table(
         table = _stack(table, rest, keys[0], data, notes if complete else None)
     read = [cell_text(headers[position]) for position in at.values()]
     read += list(table[keys[0]].unique()) if wide else []
-    if guessed := [name for name in read if name in guesses]:
-        cell, mark = guesses[guessed[0]]
-        notes.append(
-            f"No cell shows the decimal mark of {listed(guessed, 5)}; assumed {mark!r}, so "
-            f"{cell!r} is {'a decimal' if mark in cell else 'in the thousands'}. Set data.decimal "
-            "to confirm or change that."
-        )
+    notes += guess_notes(guesses, read, data)
     spelled = {name: fold(headers[position]) for name, position in at.items() if name in numeric}
     table.attrs = {"codes": {name: codes[key] for name, key in spelled.items() if key in codes}}
     return table, keys, notes + said
+
+
+def guess_notes(
+    guesses: Mapping[str, tuple[str, str]], read: Sequence[str], data: DataSpec
+) -> list[str]:
+    """A note if the decimal mark of a column that is `read` had to be guessed."""
+    if data.decimal or not (guessed := [name for name in read if name in guesses]):
+        return []
+    cell, mark = guesses[guessed[0]]
+    return [
+        f"No cell shows the decimal mark of {listed(guessed, 5)}; assumed {mark!r}, so "
+        f"{cell!r} is {'a decimal' if mark in cell else 'in the thousands'}. Set data.decimal "
+        "to confirm or change that."
+    ]
 
 
 def column_numbers(column: Column, data: DataSpec) -> Floats:
@@ -131,7 +140,7 @@ def column_numbers(column: Column, data: DataSpec) -> Floats:
     return read_numbers(cells, data.decimal, name, lambda row: f"row {column.index[row]}")
 
 
-def _among(column: Column, name: str, values: tuple[str, ...], notes: list[str] | None) -> Flags:
+def among(column: Column, name: str, values: tuple[str, ...], notes: list[str] | None) -> Flags:
     """Which rows `data.where` keeps. With `notes`, values that match nothing are reported."""
     codes, texts = distinct_texts(column)
     wanted = [cell_text(value) for value in values]
@@ -160,7 +169,7 @@ def _stack(
     """One series for each column of `wide`, all with the times and regressors of `shared`."""
     names = pd.Series([cell_text(header) for header in wide.columns], dtype=str)
     if key in data.where:
-        keep = _among(names, key, data.where[key], None if notes is None else [])
+        keep = among(names, key, data.where[key], None if notes is None else [])
         wide, names = wide.loc[:, keep], names[keep]
     values = np.empty((len(names), len(wide)))
     try:

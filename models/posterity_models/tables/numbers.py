@@ -108,6 +108,18 @@ def read_numbers(cells: Cells, mark: Mark | None, name: str, place: Callable[[in
     return values
 
 
+def numbers_among(cells: Cells, mark: Mark | None) -> list[Any]:
+    """The cells, with each text that is clearly a number as that number, or as "" if missing."""
+    mark = shown_mark(cells) or mark
+
+    def read(text: str) -> Any:
+        unclear = mark is None and "," in text
+        value = None if unclear else _number(text, mark or ".")
+        return text if value is None else "" if math.isnan(value) else value
+
+    return [read(cell) if isinstance(cell, str) else cell for cell in cells]
+
+
 def _from_cells(cells: Cells, mark: Mark | None, name: str, place: Callable[[int], str]) -> Floats:
     mark = shown_mark(cells) or mark
     if mark != ",":

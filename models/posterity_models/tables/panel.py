@@ -17,7 +17,7 @@ from posterity_models.spec.data import DataSpec
 from posterity_models.tables.cells import counted, distinct_texts, fold, listed
 from posterity_models.tables.long import long_table
 from posterity_models.tables.schema import Key, Schema, Traits
-from posterity_models.tables.timeline import place_rows
+from posterity_models.tables.timeline import Timeline, place_rows
 from posterity_models.tables.traits import read_traits
 
 _PLAIN_INTEGER = re.compile(
@@ -64,18 +64,13 @@ def read_panel(frame: pd.DataFrame, spec: Spec, members: pd.DataFrame | None = N
     targets, codes = tuple(sorted(data.targets)), table.attrs["codes"]
     count, table.attrs = len(targets), {}
     values = table[[*targets, *regressors]].to_numpy(np.float64)
-    if not len(table):
-        raise InputError("The table has no rows of data.")
-    owners, keys = _owners(table, names, notes)
-    limits.SERIES.check(len(keys))
-    given = ~np.isnan(values)
-    observed = given[:, :count].any(axis=1)
-    timeline = place_rows(table[data.time], owners, observed, given.any(axis=1), data)
+    owners, keys, timeline = lay_out(table, names, spec, notes)
     order = np.lexsort((timeline.steps, owners[timeline.rows]))
     rows, steps = timeline.rows[order], timeline.steps[order]
     owners, values = owners[rows], values[rows]
 
-    seen, blanks = observed[rows], np.isnan(values[:, :count])
+    blanks = np.isnan(values[:, :count])
+    seen = ~blanks.all(axis=1)
     if (unseen := blanks.all(axis=0)).any():
         raise InputError(
             f"The table has no values of {listed(np.array(targets)[unseen])} (data.target)."
@@ -155,6 +150,19 @@ def read_panel(frame: pd.DataFrame, spec: Spec, members: pd.DataFrame | None = N
     places, named = filled.searchsorted(owners[kept]), [one.key for one in series]
     traits, said = read_traits(table.iloc[rows[kept]], places, named, members, schema, data)
     return Panel(schema, tuple(series), traits, (*notes, *said))
+
+
+def lay_out(
+    table: pd.DataFrame, names: tuple[str, ...], spec: Spec, notes: list[str]
+) -> tuple[Ints, list[Key], Timeline]:
+    """For the rows of a long table: their series, the keys of those, and their periods."""
+    if not len(table):
+        raise InputError("The table has no rows of data.")
+    data, (owners, keys) = spec.data, _owners(table, names, notes)
+    limits.SERIES.check(len(keys))
+    given = ~np.isnan(table[[*data.targets, *spec.model.regressors]].to_numpy(np.float64))
+    observed = given[:, : len(data.targets)].any(axis=1)
+    return owners, keys, place_rows(table[data.time], owners, observed, given.any(axis=1), data)
 
 
 def _owners(

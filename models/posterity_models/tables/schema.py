@@ -17,7 +17,7 @@ from posterity_models.tables.calendar import Calendar
 from posterity_models.tables.cells import cell_text, fold, listed
 from posterity_models.tables.numbers import read_numbers
 from posterity_models.tables.times import INTEGER, MONTHS_IN, read_times
-from posterity_models.tables.zones import ticks_on
+from posterity_models.tables.zones import ticks_on, unclear_offsets
 from posterity_models.value import Value
 
 type Key = tuple[str, ...]
@@ -224,7 +224,6 @@ class Schema(Value):
         integers = calendar.unit == "integer"
         column = pd.Series(np.fromiter(cells, object), dtype=object, name=self.time)
         times = read_times(column, "integer" if integers else self.date_format, place)
-        naive = np.isnan(times.offsets)
         months = np.array([MONTHS_IN.get(kind, 0) for kind in times.kinds.tolist()])
         for wrong, problem in (
             (
@@ -235,14 +234,7 @@ class Schema(Value):
                 months > calendar.stride * (calendar.unit == "month"),
                 f"is longer than a period of the model's grid ({calendar.frequency})",
             ),
-            (
-                naive & (calendar.local not in (None, calendar.zone)),
-                f"may be in {calendar.zone} or in {calendar.local}; add its UTC offset",
-            ),
-            (
-                ~naive & (calendar.unit == "microsecond" and calendar.zone is None),
-                "has a UTC offset, but the model's times have none; write it as the table does",
-            ),
+            *unclear_offsets(calendar, times),
         ):
             if wrong.any():
                 row = int(wrong.argmax())

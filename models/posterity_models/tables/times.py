@@ -72,11 +72,7 @@ class Times:
 
 def read_times(column: Column, date_format: str | None, place: Callable[[int], str]) -> Times:
     """Read a column of any type. A cell that is no time is refused."""
-    if column.dtype.kind == "M":
-        times = _from_timestamps(pd.DatetimeIndex(column))
-    else:
-        codes, texts = distinct_texts(column)
-        times = _from_texts(texts, date_format, str(column.name))[codes]
+    times = try_times(column, date_format)
     if (unread := times.kinds == UNREAD).any():
         row = int(unread.argmax())
         text = distinct_texts(column.iloc[[row]])[1][0]
@@ -88,6 +84,19 @@ def read_times(column: Column, date_format: str | None, place: Callable[[int], s
             "data.time; data.date_format (such as %d/%m/%Y) describes an unusual spelling."
         )
     return times
+
+
+def try_times(column: Column, date_format: str | None) -> Times:
+    """The same, but such a cell's kind is UNREAD."""
+    if column.dtype.kind == "M":
+        return _from_timestamps(pd.DatetimeIndex(column))
+    codes, texts = distinct_texts(column)
+    return _from_texts(texts, date_format, str(column.name))[codes]
+
+
+def is_year_and_day(date_format: str | None) -> bool:
+    """Under such a format, no cell can be taken for an ISO date."""
+    return bool(re.match("%Y.?%d", date_format or ""))
 
 
 def _from_timestamps(index: pd.DatetimeIndex) -> Times:
@@ -123,7 +132,7 @@ def _from_texts(texts: Column, date_format: str | None, name: str) -> Times:
             accept(texts, parse(texts + "-1", form + "-%u"), DATE)
         else:
             accept(texts, parse(texts, form), DATE)
-        if re.match("%Y.?%d", form):
+        if is_year_and_day(form):
             return Times(ticks, kinds, offsets, None, date_format)
 
     numeric = unread(_NUMERIC)

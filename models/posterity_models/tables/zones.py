@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 import pandas as pd
 
-from posterity_models.arrays import Ints
+from posterity_models.arrays import Flags, Ints
 from posterity_models.errors import InputError
 from posterity_models.spec.data import DataSpec
 from posterity_models.tables.calendar import DAY, HOUR, Calendar, universal, wall_clock
@@ -32,7 +32,7 @@ def zoned_calendar(times: Times, sample: Sample, data: DataSpec) -> tuple[Calend
             f"{pd.Timestamp(times.ticks[naive][0], unit='us')}. Write them all one way."
         )
     instants = times.ticks - times.offsets.astype(np.int64)
-    zone, notes = _zone_of(times, instants, data)
+    zone, notes = zone_of(times, instants, data)
     local = data.timezone or zone
     # Days, and steps of several hours, usually keep their place on some wall clock.
     for clock in dict.fromkeys((zone, local) if not (times.ticks % DAY).any() else (local, zone)):
@@ -62,6 +62,21 @@ def ticks_on(calendar: Calendar, times: Times, series: Ints) -> Ints:
     return np.where(naive | dates, times.ticks, wall_clock(instants, calendar.zone))
 
 
+def unclear_offsets(calendar: Calendar, times: Times) -> list[tuple[Flags, str]]:
+    """Which times `ticks_on` could only guess at, and what is wrong with them."""
+    naive = np.isnan(times.offsets)
+    return [
+        (
+            naive & (calendar.local not in (None, calendar.zone)),
+            f"may be in {calendar.zone} or in {calendar.local}; add its UTC offset",
+        ),
+        (
+            ~naive & (calendar.unit == "microsecond" and calendar.zone is None),
+            "has a UTC offset, but the model's times have none; write it as the table does",
+        ),
+    ]
+
+
 def _from_wall_clock(sample: Sample, data: DataSpec) -> tuple[Calendar, list[str]]:
     calendar, zone = infer_calendar(sample, data), data.timezone
     if zone is None or sample.kind == INTEGER:
@@ -84,7 +99,7 @@ def _localise(wall: Ints, series: Ints, zone: str) -> Ints:
     return universal(wall, zone, ~repeats.to_numpy())
 
 
-def _zone_of(times: Times, instants: Ints, data: DataSpec) -> tuple[str, list[str]]:
+def zone_of(times: Times, instants: Ints, data: DataSpec) -> tuple[str, list[str]]:
     """A zone whose clocks show the times as they are written."""
     if times.zone:
         return times.zone, []

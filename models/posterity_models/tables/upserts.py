@@ -1,0 +1,299 @@
+"""Adding rows to a stored table and correcting its own, without losing what the spec ignores."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from posterity_models.arrays import Flags, Ints
+from posterity_models.errors import InputError
+from posterity_models.spec import Spec
+from posterity_models.spec.data import DataSpec
+from posterity_models.tables.cells import Column, cell_text, counted, distinct_texts, listed
+from posterity_models.tables.columns import (
+    DEFAULT_KEY,
+    UNNAMED_INDEX,
+    find,
+    is_row_numbers,
+    key_names,
+    require,
+)
+from posterity_models.tables.files import read_members, read_table
+from posterity_models.tables.layouts import aligned, lengthened, widened
+from posterity_models.tables.long import among, column_numbers, guess_notes
+from posterity_models.tables.numbers import numbers_among
+from posterity_models.tables.periods import Periods
+from posterity_models.tables.writing import distinct_headers, write_table
+
+
+@dataclass(frozen=True)
+class Merged:
+    content: bytes
+    notes: list[str]
+    last_row: int
+    """In messages, rows up to this one are the upsert's, under their own numbers."""
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """The stored table's headers, by their part in the spec."""
+
+    named: dict[str, str]
+    time: str
+    keys: list[str]
+    filters: dict[str, tuple[str, ...]]
+    values: list[str]
+
+    @classmethod
+    def of(cls, headers: list[str], spec: Spec) -> "_Columns":
+        data, model, wide = spec.data, spec.model, spec.data.layout == "wide"
+        keys, targets = key_names(headers, data), data.targets
+        names = [data.time, *keys, *targets, *data.where, *model.regressors]
+        names += [] if wide else [*model.factors, *model.attributes]
+        named = _found(headers, [n for n in names if not (wide and n in (*keys, *targets))])
+        return cls(
+            named,
+            named[data.time],
+            [named[name] for name in keys if name in named],
+            {named[name]: kept for name, kept in data.where.items() if name in named},
+            [named[name] for name in (*targets, *model.regressors) if name in named],
+        )
+
+    def inside(self, frame: pd.DataFrame) -> Flags:
+        """Which rows `data.where` keeps, or would keep if they had its columns."""
+        kept = [among(frame[h], h, cells, None) for h, cells in self.filters.items() if h in frame]
+        return np.all([np.ones(len(frame), bool), *kept], axis=0)
+
+    def series(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A row is told apart by its key and, outside `data.where`, by what keeps it out."""
+        inside, frame = self.inside(frame), frame.reindex(columns=[*{*self.keys, *self.filters}])
+        parts = [inside, *(_texts(frame[key]) for key in self.keys)]
+        parts += [np.where(inside, "", _texts(frame[header])) for header in self.filters]
+        return pd.DataFrame(dict(enumerate(parts)))
+
+
+def upsert_table(stored: bytes, content: bytes, spec: Spec) -> Merged:
+    """Merge by key and period. The result is still to be checked against the spec."""
+    data = spec.data
+    old = read_table(stored, data, spec.model.factors, lossless=True)
+    old = old.set_axis(distinct_headers(old), axis=1)
+    columns = _Columns.of(list(old.columns), spec)
+    typed = [*spec.model.factors, columns.time, *columns.keys, *columns.filters]
+    given = read_table(content, data, typed, lossless=True)
+    codes, periods = old.attrs["codes"] | given.attrs["codes"], Periods(old, spec)
+    notes, guesses = given.attrs["notes"], given.attrs["guessed_marks"]
+    old.attrs, given.attrs = {}, {}
+    new, padded = _laid_out(given, old, columns, spec)
+    values, inside = _values(new, columns, data), columns.inside(new)
+    for header in values:
+        column_numbers(new[header][inside], data)
+    notes += guess_notes(guesses, values, data)
+    old, new = _comparable(old, new, {*values, *columns.values} - {*typed}, data)
+
+    old_series, new_series = _ids(columns.series(old), columns.series(new))
+    times = periods.read(new[columns.time])
+    old_kinds, old_ticks = periods.stored(old[columns.time], old_series)
+    kinds, ticks = periods.further(times, new_series, inside)
+    old_ids, new_ids = _ids(
+        pd.DataFrame({0: old_series, 1: old_kinds, 2: old_ticks}),
+        pd.DataFrame({0: new_series, 1: kinds, 2: ticks}),
+    )
+    _refuse_repeats(new_ids[inside], new.index[inside], "series and period")
+    old_ids, new_ids = _told_apart(old, new.drop(columns=columns.time), old_ids, new_ids)
+
+    added = ~np.isin(new_ids, old_ids)
+    skipped = added & padded
+    new, new_ids, added = new[~skipped], new_ids[~skipped], added[~skipped]
+    kinds, ticks = kinds[~skipped], ticks[~skipped]
+    cells = np.full(len(new), np.nan, object)
+    cells[added] = periods.spelled(kinds[added], ticks[added], times).to_numpy(object)
+    new = new.assign(**{columns.time: pd.Series(cells, new.index, object)})
+    if added.any():
+        new = _completed(new, added, columns, bool(values), data)
+    if columns.keys and len(fresh := new[~np.isin(new_series, old_series)[~skipped]]):
+        names = dict.fromkeys(map("/".join, fresh[columns.keys].map(cell_text).to_numpy()))
+        notes.append(f"The upsert brings new series: {listed(names, 5)}.")
+
+    merged = _overlaid(old, new, old_ids, new_ids, notes)
+    if periods.calendar.local:  # The order of the rows tells an hour's two passes apart.
+        merged = merged.iloc[np.r_[old_ticks, ticks[added]].argsort(kind="stable")]
+    if is_row_numbers(old.iloc[:, 0]) and UNNAMED_INDEX not in columns.named.values():
+        merged[UNNAMED_INDEX] = range(len(merged))
+    merged.attrs = {"codes": codes}
+    return Merged(write_table(merged), notes, int(new.index.max()))
+
+
+def upsert_members(stored: bytes, content: bytes, spec: Spec) -> Merged:
+    """Merge by the key columns that the stored members table has."""
+    old, new = (read_members(file, spec, lossless=True) for file in (stored, content))
+    headers, keyed = distinct_headers(old), spec.data.series or (DEFAULT_KEY,)
+    named = _found(headers, (*keyed, *spec.model.factors, *spec.model.attributes))
+    keys = [named[name] for name in keyed if name in named]
+    old, new = old.set_axis(headers, axis=1), aligned(new, headers, named)
+    if not keys or len(_found(list(new.columns), keyed)) > len(keys):
+        raise InputError(
+            f"The stored members table is keyed by {listed(keys) or 'no column'}, and the upsert "
+            "by others. To change the keys, upload the whole table."
+        )
+    _require(new, keys)
+    for key in keys:
+        if (blank := new[key].map(cell_text).eq("")).any():
+            raise InputError(f"Key column {key!r}, row {blank.idxmax()}: it is blank. Fill it in.")
+    attributes = [named.get(name, name) for name in spec.model.attributes]
+    for header in filter(new.columns.__contains__, attributes):
+        column_numbers(new[header], spec.data)
+    notes = guess_notes(new.attrs["guessed_marks"], attributes, spec.data)
+    old, new = _comparable(old, new, attributes, spec.data)
+    old_ids, new_ids = _ids(old[keys].map(cell_text), new[keys].map(cell_text))
+    _refuse_repeats(new_ids, new.index, "member")
+    merged = _overlaid(old, new, old_ids, new_ids, notes)
+    return Merged(write_table(merged), notes, int(new.index.max()))
+
+
+def _found(headers: list[str], names: Sequence[str]) -> dict[str, str]:
+    return {name: headers[at] for name in names if (at := find(headers, name)) is not None}
+
+
+def _laid_out(
+    given: pd.DataFrame, old: pd.DataFrame, columns: _Columns, spec: Spec
+) -> tuple[pd.DataFrame, Flags]:
+    """The upsert in the stored table's layout, and the rows that only padded a wide one."""
+    data, headers, wide = spec.data, list(old.columns), spec.data.layout == "wide"
+    new = aligned(given, headers, columns.named, exact=wide)
+    if is_row_numbers(new.iloc[:, 0]) and UNNAMED_INDEX not in columns.named.values():
+        new = new.iloc[:, 1:]
+    _require(new, [columns.time])
+    key, target = (*key_names(headers, data), "")[0], data.targets[0]
+    found = _found(list(new.columns), [name for name in (key, target) if not name.isdecimal()])
+    if wide and key in found:
+        shared = [header for header in columns.named.values() if header in new]
+        labels = [header for header in (columns.time, *columns.filters) if header in new]
+        if not any(header in new for header in columns.values):
+            require(list(new.columns), target, "data.target")
+        long = new[[*dict.fromkeys(shared), *found.values()]]
+        new = widened(long, labels, found[key], found.get(target, target))
+    elif len(columns.keys) == len(data.targets) == 1 and not found:
+        key, target = columns.keys[0], columns.named[target]
+        if new.columns.isin(_texts(old[key])).any() and key not in new:
+            new = lengthened(new, [name for name in new.columns if name in headers], key, target)
+            return new, new[target].eq("").to_numpy()
+    _require(new, columns.keys)
+    return new, np.zeros(len(new), bool)
+
+
+def _require(new: pd.DataFrame, headers: Sequence[str]) -> None:
+    for header in headers:
+        if header not in new:
+            raise InputError(
+                f"The upsert has no column {header!r}, by which rows are matched. Its columns are "
+                f"{listed(new.columns)}."
+            )
+    if not len(new):
+        raise InputError("The upsert has no rows of data.")
+
+
+def _values(new: pd.DataFrame, columns: _Columns, data: DataSpec) -> list[str]:
+    """The upsert's columns that the spec reads as numbers."""
+    values = [header for header in columns.values if header in new]
+    if data.layout == "wide":
+        kept = data.where.get(key_names((), data)[0], new.columns)
+        values += [h for h in new.columns if h in kept and h not in columns.named.values()]
+    return values
+
+
+def _comparable(
+    old: pd.DataFrame, new: pd.DataFrame, numeric: Collection[str], data: DataSpec
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Text becomes numbers in the `numeric` columns, and where it would stand beside fractions."""
+    frames = old.copy(), new.copy()
+    for header in {*old.columns, *new.columns}:
+        holders = [frame for frame in frames if header in frame]
+        if header in numeric or any(_has_fractions(frame[header]) for frame in holders):
+            for frame in holders:
+                if frame[header].dtype.kind == "O":
+                    cells = numbers_among(frame[header].to_numpy(object), data.decimal)
+                    frame[header] = pd.Series(cells, frame.index, object)
+    return frames
+
+
+def _has_fractions(column: Column) -> bool:
+    return any(isinstance(cell, float) and cell % 1 > 0 for cell in column.unique().tolist())
+
+
+def _texts(column: Column) -> np.ndarray[tuple[int], np.dtype[np.object_]]:
+    codes, texts = distinct_texts(column)
+    return texts.to_numpy(object)[codes]
+
+
+def _ids(old: pd.DataFrame, new: pd.DataFrame) -> tuple[Ints, Ints]:
+    """A number for each row, the same for rows that are alike."""
+    both = pd.concat([old, new], ignore_index=True)
+    ids = both.groupby(list(both.columns), sort=False).ngroup().to_numpy()
+    return ids[: len(old)], ids[len(old) :]
+
+
+def _refuse_repeats(ids: Ints, rows: "pd.Index[int]", noun: str) -> None:
+    if (repeats := pd.Index(ids).duplicated()).any():
+        first, second = rows[ids == ids[repeats.argmax()]][:2]
+        raise InputError(
+            f"Rows {first} and {second} of the upsert are for the same {noun}. Keep one of them."
+        )
+
+
+def _told_apart(
+    old: pd.DataFrame, new: pd.DataFrame, old_ids: Ints, new_ids: Ints
+) -> tuple[Ints, Ints]:
+    """Rows that the spec leaves out may share a key and period. They match only if identical."""
+    shared = [header for header in new.columns if header in old]
+    repeated = np.concatenate([ids[pd.Index(ids).duplicated()] for ids in (old_ids, new_ids)])
+    if not np.isin(new_ids, repeated).any():
+        return old_ids, new_ids
+
+    def extended(frame: pd.DataFrame, ids: Ints) -> pd.DataFrame:
+        unclear = np.isin(ids, repeated)
+        cells = [ids, *(np.where(unclear, _texts(frame[header]), "") for header in shared)]
+        table = pd.DataFrame(dict(enumerate(cells)))
+        return table.assign(copy=table.groupby(list(table.columns)).cumcount())
+
+    return _ids(extended(old, old_ids), extended(new, new_ids))
+
+
+def _completed(
+    new: pd.DataFrame, added: Flags, columns: _Columns, valued: bool, data: DataSpec
+) -> pd.DataFrame:
+    """A new row needs a value, and a place inside or outside `data.where`."""
+    row = f"Row {new.index[added.argmax()]} of the upsert is new to the table"
+    if not valued:
+        raise InputError(
+            f"{row}, but has no {listed(data.targets)} (data.target) or regressor. Its columns "
+            f"are {listed(new.columns)}."
+        )
+    for header, kept in columns.filters.items():
+        if header not in new:
+            if len(kept) > 1:
+                raise InputError(f"{row}, so it needs a column {header!r} (data.where).")
+            new[header] = pd.Series(kept[0], new.index, object).where(added)
+    return new
+
+
+def _overlaid(
+    old: pd.DataFrame, new: pd.DataFrame, old_ids: Ints, new_ids: Ints, notes: list[str]
+) -> pd.DataFrame:
+    """The stored rows under the cells that are given, and then the rows that are new."""
+    added = ~np.isin(new_ids, old_ids)
+    source = np.r_[pd.Index(new_ids).get_indexer(pd.Index(old_ids)), np.flatnonzero(added)]
+    touched, merged = np.flatnonzero(source >= 0), {}
+    for header in dict.fromkeys([*old.columns, *new.columns]):
+        merged[header] = cells = np.full(len(source), None)
+        if header in old:
+            cells[: len(old)] = old[header].to_numpy(object)
+        if header in new:
+            given = new[header].to_numpy(object)[source[touched]]
+            cells[touched[pd.notna(given)]] = given[pd.notna(given)]
+    notes.append(f"The upsert added {counted(added.sum(), 'row')}, and updated {(~added).sum():,}.")
+    if further := [header for header in new.columns if header not in old]:
+        notes.append(f"The upsert brings new columns: {listed(further)}.")
+    numbers = new.index.max() + 1 + np.arange(len(source))
+    numbers[touched] = new.index[source[touched]]
+    return pd.DataFrame(merged, numbers, dtype=object)

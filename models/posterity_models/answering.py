@@ -57,6 +57,8 @@ class Question:
         answer = Answer.model_construct(
             origin=schema.calendar.labels([self._origin])[0],
             time_column=schema.time,
+            timezone=schema.calendar.zone,
+            time_of_day=schema.calendar.time_of_day,
             skipped=skipped,
             notes=notes,
             forecasts=forecasts,

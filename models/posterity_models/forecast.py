@@ -1,5 +1,6 @@
 """A forecast's summaries: as JSON for HTTP, and as a long table for Python and the command line."""
 
+import datetime
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -11,6 +12,7 @@ from pydantic import BaseModel, Field
 from posterity_models.arrays import Floats
 from posterity_models.paths import Paths, Scale
 from posterity_models.request import ForecastRequest
+from posterity_models.tables.calendar import timestamps
 
 COLUMNS = ("target", "mean")
 
@@ -71,6 +73,10 @@ class Skipped(BaseModel):
 class Answer(BaseModel):
     origin: str | int
     time_column: str
+    timezone: str | None = Field(None, exclude_if=lambda zone: not zone)
+    """That of the table's times, if they have one."""
+    time_of_day: datetime.time | None = Field(None, exclude_if=lambda clock: not clock)
+    """That of the table's dates, unless it is midnight."""
     skipped: list[Skipped]
     notes: list[str]
     forecasts: list[SeriesForecast]
@@ -78,6 +84,12 @@ class Answer(BaseModel):
     """With `total_by`: each one's `series` holds the levels of those factors."""
     nowcasts: list[SeriesForecast] = Field([], exclude_if=lambda nowcasts: not nowcasts)
     """In a VAR: each target's periods from its last observation up to the origin."""
+
+    def times(self) -> "pd.Index[Any]":
+        """The labels as timestamps or integers, from the first nowcast to the horizon's end."""
+        early = max((nowcast.time for nowcast in self.nowcasts), key=len, default=[])
+        labels = [*early, *(self.forecasts[0].time if self.forecasts else [])]
+        return timestamps(labels, self.timezone, self.time_of_day)
 
     def frame(self, times: "pd.Index[Any] | None" = None) -> pd.DataFrame:
         """A row for each period of each series, nowcasts first, or of each total.

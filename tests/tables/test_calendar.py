@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from posterity_models import InputError
 from posterity_models.tables import Calendar
+from posterity_models.tables.calendar import timestamps
 from tests.tables.reading import ahead, labels, timed
 
 ZONE = "Europe/Helsinki"
@@ -150,3 +151,14 @@ def test_the_grid_continues_as_pandas_would(start, frequency, zone, absent):
     assert_array_equal(panel.schema.rows(records, "future")[()].steps, steps)
     phases = calendar.phase("year", steps)
     assert ((phases >= 0) & (phases < 1)).all()
+
+
+@pytest.mark.parametrize("zone", [None, "Australia/Melbourne", "+05:30"])
+@pytest.mark.parametrize("frequency", ["30min", "6h", "D", "ME"])
+@pytest.mark.parametrize("start", ["2024-03-31", "2024-03-31 09:30"])
+def test_labels_turn_back_into_the_calendars_times(start, frequency, zone):
+    panel = timed(pd.date_range(start, periods=9, freq=frequency, tz=zone))
+    calendar = panel.schema.calendar
+    steps = panel.series[0].start + np.arange(400)
+    again = timestamps(calendar.labels(steps), calendar.zone, calendar.time_of_day)
+    pd.testing.assert_index_equal(again, calendar.times(steps))

@@ -99,7 +99,6 @@ def test_the_padding_of_a_wide_upsert_adds_no_rows():
         ("45000|45001", "20230316|20230317", "45000|45001|45002", {}),
         ("1598|1599", "1599|1600", "1598|1599|1600", {}),
         ("31/01/2024|01/02/2024", "01/02/2024|02/02/2024", "2024-01-31|2024-02-01|2024-02-02", {}),
-        ("2024-01-01|2024-01-03", "2024-01-03|2024-01-02", None, {}),
         (
             "2024-01-02|2024-02-02",
             "2024-02-02|2024-03-02",
@@ -131,8 +130,12 @@ def test_a_period_is_the_same_however_it_is_written(stored, new, whole, data):
         return "ds,y\n" + "".join(f"{t},{y}\n" for t, y in zip(times.split("|"), ys, strict=True))
 
     merged = upserted(table(stored, 1, 9), table(new, 2, 3), **data)
-    expected = table(whole, 1, 2, 3) if whole else table("2024-01-01|2024-01-02|2024-01-03", 1, 3, 2)
-    assert read(merged, **data).digest() == read(expected, **data).digest()
+    assert read(merged, **data).digest() == read(table(whole, 1, 2, 3), **data).digest()
+
+
+def test_rows_between_the_stored_ones_make_the_grid_finer():
+    merged = upserted("ds,y\n2024-01-01,1\n2024-01-03,9\n", "ds,y\n2024-01-03,3\n2024-01-02,2\n")
+    assert values(merged) == {"": [1, 2, 3]}
 
 
 def test_the_order_of_day_and_month_is_remembered_through_upserts():

@@ -3,6 +3,8 @@
 A tick is a time as an integer: itself for integer time, else microseconds since 1970.
 """
 
+from collections.abc import Sequence
+from datetime import datetime, time, timedelta
 from typing import Any, Literal
 
 import numpy as np
@@ -53,6 +55,23 @@ def universal(wall: Ints, zone: str, first: Flags | None = None) -> Ints:
     return index.tz_convert(None).to_numpy().view(np.int64)
 
 
+def timestamps(
+    labels: Sequence[str | int], zone: str | None, time_of_day: time | None
+) -> "pd.Index[Any]":
+    """From what `Calendar.labels` gives to what `Calendar.times` does."""
+    if not labels or isinstance(labels[0], int):
+        return pd.Index(labels)
+    texts = [f"{label}T{time_of_day}" if time_of_day else str(label) for label in labels]
+    written = pd.to_datetime(texts, format="ISO8601", utc=True).as_unit("us")
+    if zone and datetime.fromisoformat(texts[0]).tzinfo:
+        return written.tz_convert(zone)
+    wall = written.tz_localize(None)
+    if zone is None:
+        return wall
+    instants = universal(wall.to_numpy().view(np.int64), zone)
+    return pd.DatetimeIndex(instants.view("M8[us]"), tz="UTC").tz_convert(zone)
+
+
 class Calendar(Value):
     """Step k is dated `k * stride + offset` units after 1970, or after 0 for integer time."""
 
@@ -93,6 +112,10 @@ class Calendar(Value):
             return f"every {name}"
         return "daily" if name == "day" else f"{name}ly"
 
+    @property
+    def time_of_day(self) -> time | None:
+        return (datetime.min + timedelta(microseconds=self.clock)).time() if self.clock else None
+
     def times(self, steps: ArrayLike) -> "pd.Index[Any]":
         """Timestamps with the data's own anchor and zone, or integers."""
         ticks = self.ticks(steps)
@@ -110,10 +133,10 @@ class Calendar(Value):
             return list(ticks.tolist())
         if self.unit == "microsecond" and self.zone:
             return [
-                time.isoformat() for time in pd.DatetimeIndex(self.times(steps)).to_pydatetime()
+                stamp.isoformat() for stamp in pd.DatetimeIndex(self.times(steps)).to_pydatetime()
             ]
         if self.unit == "microsecond":
-            return [time.isoformat() for time in ticks.view("M8[us]").tolist()]
+            return [stamp.isoformat() for stamp in ticks.view("M8[us]").tolist()]
         return list(np.datetime_as_string(ticks.view("M8[us]"), "D").tolist())
 
     def period(self, season: Season) -> float | None:

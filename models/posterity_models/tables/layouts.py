@@ -36,8 +36,10 @@ def aligned(
 def lengthened(wide: pd.DataFrame, shared: Sequence[str], key: str, target: str) -> pd.DataFrame:
     """A row for each cell of the columns that are not `shared`."""
     series = [name for name in wide.columns if name not in shared]
-    parts = [wide[list(shared)].assign(**{key: name, target: wide[name]}) for name in series]
-    return pd.concat(parts).astype(object)
+    long = wide[list(shared)].iloc[list(range(len(wide))) * len(series)]
+    long[key] = pd.Index(series).repeat(len(wide)).to_numpy(object)
+    long[target] = wide[series].to_numpy(object).ravel("F")
+    return long.astype(object)
 
 
 def widened(long: pd.DataFrame, labels: Sequence[str], key: str, target: str) -> pd.DataFrame:

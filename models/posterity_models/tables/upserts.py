@@ -229,7 +229,7 @@ def _texts(column: Column) -> np.ndarray[tuple[int], np.dtype[np.object_]]:
 def _ids(old: pd.DataFrame, new: pd.DataFrame) -> tuple[Ints, Ints]:
     """A number for each row, the same for rows that are alike."""
     both = pd.concat([old, new], ignore_index=True)
-    ids = both.groupby(list(both.columns), sort=False).ngroup().to_numpy()
+    ids = both.groupby(list(both.columns), sort=False).ngroup().to_numpy().astype(np.int64)
     return ids[: len(old)], ids[len(old) :]
 
 
@@ -263,7 +263,7 @@ def _completed(
     new: pd.DataFrame, added: Flags, columns: _Columns, valued: bool, data: DataSpec
 ) -> pd.DataFrame:
     """A new row needs a value, and a place inside or outside `data.where`."""
-    row = f"Row {new.index[added.argmax()]} of the upsert is new to the table"
+    row = f"Row {new.index[added][0]} of the upsert is new to the table"
     if not valued:
         raise InputError(
             f"{row}, but has no {listed(data.targets)} (data.target) or regressor. Its columns "

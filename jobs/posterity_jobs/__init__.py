@@ -22,6 +22,7 @@ os.environ |= {
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
 # With MLflow's default of seven, each call to a server that is down holds a thread for minutes.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
 
 if not os.environ.get("RAY_ADDRESS"):
     # Keeps Ray on loopback, on Linux too. Otherwise it finds its address through public DNS.

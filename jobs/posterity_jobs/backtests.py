@@ -9,7 +9,7 @@ from ray.exceptions import RayTaskError
 from ray.util.queue import Empty, Queue
 
 from posterity_jobs.catalog import Catalog
-from posterity_jobs.cluster import CPUS_PER_FIT, cpus_up_to
+from posterity_jobs.cluster import CPUS_PER_FIT, cpus_up_to, fitting
 from posterity_jobs.fanout import spread
 from posterity_jobs.records import Definition
 from posterity_jobs.store import Store
@@ -39,7 +39,7 @@ def run(catalog: Catalog, definition: Definition, plan: Plan, tell: Reporter) ->
     return run_id, report
 
 
-@ray.remote(max_retries=0)
+@fitting
 def _backtest(catalog: Catalog, definition: Definition, plan: Plan, news: Queue) -> Report:
     frame, members = catalog.table(definition), catalog.members(definition)
     return backtest(definition.spec, frame, plan, news.put, members=members, spread=spread)

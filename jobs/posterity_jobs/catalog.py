@@ -1,23 +1,19 @@
 """Specs and their tables. Each is checked against the other before it is stored."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Lock
 
 import pandas as pd
 
 from posterity_jobs.records import Definition
 from posterity_jobs.registry import Registry
 from posterity_jobs.sources import File, locate, located, permit, read_file, without
-from posterity_models import InputError, NotFoundError, Spec
+from posterity_models import InputError, Spec
 from posterity_models.description import Description
 from posterity_models.fitting import check
 from posterity_models.tables import read_members, read_table
 from posterity_models.tables.traits import AbsentTraitError
-
-_editing = Lock()  # An edit reads a definition and writes it back.
 
 
 @dataclass(frozen=True)
@@ -27,9 +23,10 @@ class Catalog:
 
     def put_spec(self, spec: Spec, *, trusted: bool = False, drop_data: bool = False) -> None:
         """Store a spec. It keeps the model's uploads, except where it names a file."""
-        with _editing:
-            spec = located(spec, lambda path, file: self._path(path, file, trusted))
-            earlier = Definition(spec=spec) if drop_data else self._stored(spec)
+        spec = located(spec, lambda path, file: self._path(path, file, trusted))
+
+        def change(stored: Definition | None) -> Definition:
+            earlier = stored if stored and not drop_data else Definition(spec=spec)
             definition = Definition(
                 spec=spec,
                 upload=earlier.upload if spec.data.source is None else None,
@@ -37,28 +34,36 @@ class Catalog:
                 trusted=trusted,
             )
             self._check(definition)
-            self.registry.define(definition)
+            return definition
+
+        self.registry.edit(spec.name, change)
 
     def put_table(self, name: str, content: bytes) -> Description:
         """Make `content` the model's table, in place of an earlier upload or a source."""
-        with _editing:
-            definition = self.registry.definition(name)
+        described = []
+
+        def change(definition: Definition) -> Definition:
             spec = without(definition.spec, "source")
             frame = read_table(content, spec.data, spec.model.factors)
-            description = _check_upload(spec, frame, self.members(definition))
-            self._define_upload(definition, spec, "upload", content)
-            return description
+            described.append(_check_upload(spec, frame, self.members(definition)))
+            return self._with_upload(definition, spec, "upload", content)
+
+        self.registry.amend(name, change)
+        return described[-1]
 
     def put_members(self, name: str, content: bytes) -> Description | None:
         """The same for the members table. Until the model has a table, it is only read."""
-        with _editing:
-            definition = self.registry.definition(name)
+        described = []
+
+        def change(definition: Definition) -> Definition:
             spec = without(definition.spec, "members")
-            members, description = read_members(content, spec), None
-            if definition.has_table:
-                description = check(spec, self.table(definition), members)
-            self._define_upload(definition, spec, "members_upload", content)
-            return description
+            members = read_members(content, spec)
+            known = definition.has_table
+            described.append(check(spec, self.table(definition), members) if known else None)
+            return self._with_upload(definition, spec, "members_upload", content)
+
+        self.registry.amend(name, change)
+        return described[-1]
 
     def fittable(self, name: str) -> Definition:
         definition = self.registry.definition(name)
@@ -80,19 +85,14 @@ class Catalog:
     def _content(self, definition: Definition, file: File, upload: str | None) -> bytes | None:
         if (path := getattr(definition.spec.data, file)) is not None:
             return read_file(self._path(path, file, definition.trusted), f"data.{file}")
-        return None if upload is None else self.registry.store.read(upload, "upload")
+        return None if upload is None else self.registry.store.kept("upload", upload)
 
     def _path(self, path: str, file: File, trusted: bool) -> Path:
         return locate(path, file, Path()) if trusted else permit(path, file, self.allowed)
 
-    def _stored(self, spec: Spec) -> Definition:
-        with suppress(NotFoundError):
-            return self.registry.definition(spec.name)
-        return Definition(spec=spec)
-
-    def _define_upload(self, earlier: Definition, spec: Spec, field: str, content: bytes) -> None:
+    def _with_upload(self, old: Definition, spec: Spec, field: str, content: bytes) -> Definition:
         upload = self.registry.store.keep("upload", spec.name, content)
-        self.registry.define(earlier.model_copy(update={"spec": spec, field: upload}))
+        return old.model_copy(update={"spec": spec, field: upload})
 
     def _check(self, definition: Definition) -> None:
         try:

@@ -4,8 +4,10 @@ import logging
 import os
 import secrets
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache, wraps
+from typing import Any
 
 import psutil
 import ray
@@ -13,6 +15,7 @@ from ray._private.node import Node
 
 NAMESPACE = "posterity"
 CPUS_PER_FIT = 2
+FIT_NICENESS = 10
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -45,11 +48,30 @@ def cpus_up_to(wanted: int) -> float:
     return min(wanted, largest or wanted)  # With no CPU yet, an autoscaler may add a node.
 
 
+def fitting[**P, R](function: Callable[P, R]) -> Any:
+    """A Ray task that gives way to the replicas. So do the tasks that it starts."""
+
+    @wraps(function)
+    def task(*args: P.args, **kwargs: P.kwargs) -> R:
+        give_way()
+        return function(*args, **kwargs)
+
+    # Ray keeps workers apart by environment, so one that has given way never becomes a replica.
+    return ray.remote(max_retries=0, runtime_env={"env_vars": {"POSTERITY_FITS": "1"}})(task)
+
+
+@cache
+def give_way() -> None:
+    if "POSTERITY_FITS" in os.environ:
+        os.nice(FIT_NICENESS)
+
+
 def _start_embedded() -> None:
     # Even with the dashboard off, its process asks cloud metadata services where it runs.
     # Ray has no switch for that, and nothing here needs the process.
     Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
     os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    os.environ.setdefault("RAY_worker_niceness", "0")  # Or the replicas would give way too.
     os.environ.setdefault("PYTHONWARNINGS", "ignore::DeprecationWarning")  # Ray's, about itself.
     ray.init(
         "local",

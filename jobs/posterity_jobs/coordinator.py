@@ -1,27 +1,31 @@
-"""The one Ray actor that queues refits and moves aliases, and the handle that calls it."""
+"""The one Ray actor that queues refits, keeps the schedules and moves aliases."""
 
 import asyncio
 import logging
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Self
+from datetime import UTC, datetime
+from typing import Any
 
 import ray
+from ray.exceptions import RayError
 
-from posterity_jobs import task
+from posterity_jobs import retention, schedules, task
 from posterity_jobs.catalog import Catalog
-from posterity_jobs.cluster import CPUS_PER_FIT, NAMESPACE, cpus_up_to
+from posterity_jobs.cluster import CPUS_PER_FIT, cpus_up_to, fitting
+from posterity_jobs.errors import BusyError, Faults, disk_is_full
 from posterity_jobs.history import History
-from posterity_jobs.records import Definition, Outcome, Refit
-from posterity_jobs.registry import Registry
+from posterity_jobs.records import Definition, Outcome, Refit, Standing, Trigger
+from posterity_jobs.registry import HELD, LAST_SCHEDULED, Listing, Registry
 from posterity_models import InputError
 from posterity_models.progress import Progress
 
-ACTOR = "coordinator"
+MAX_REFITS = 1_000
+MAX_REFITS_OF_ONE = 10
 
 log = logging.getLogger(__name__)
-_refit = ray.remote(max_retries=0)(task.refit)
+_refit = fitting(task.refit)
 
 
 @dataclass
@@ -42,52 +46,98 @@ class Coordinator:
     """
 
     def __init__(self, registry: Registry) -> None:
-        self._registry = registry
-        self._history = History(registry.store)
+        self._registry, self._history = registry, History(registry)
         self._jobs: dict[str, _Job] = {}
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        for refit in self._history.unfinished():
-            self._history.close(refit.id, refit if refit.ended else self._cut_off(refit))
+        self._faults, self._recovered = Faults(), False
+        with self._faults.logged("settle the refits that a restart cut off"):
+            self._recover()  # Ray would not restart an actor that failed here.
+
+    async def tick(self, catalog: Catalog) -> None:
+        """Record what MLflow could not take earlier, and start the refits that are due."""
+        with self._faults.logged("keep the schedules"):
+            self._recover()
+            for job in [job for job in self._jobs.values() if job.refit.ended]:
+                self._record(job)
+            for listing in self._registry.models():
+                with self._faults.logged(f"keep the schedule of {listing.name}"):
+                    self._keep_schedule(catalog, listing)
 
     async def submit(self, catalog: Catalog, definition: Definition, force: bool) -> Refit:
+        self._recover()
         for job in self._jobs.values():
             if (job.refit.status, job.definition, job.force) == ("queued", definition, force):
                 return job.refit
-        job = _Job(self._history.open(definition.spec.name), definition, force)
+        return self._queue(catalog, definition, force, "request")
+
+    async def live(self) -> list[Refit]:
+        """Those that MLflow does not yet hold as ended, oldest first."""
+        return [job.refit for job in self._jobs.values()]
+
+    async def report(self, refit_id: str, progress: Progress) -> None:
+        if (job := self._jobs.get(refit_id)) and not job.refit.ended:
+            job.update(progress=progress)
+
+    async def cancel(self, refit_id: str) -> None:
+        if job := self._jobs.get(refit_id):
+            self._cancel(job, "It was cancelled on request.")
+
+    async def repoint(self, name: str, old: str | None, new: str) -> bool:
+        return self._registry.repoint(name, old, new)
+
+    async def promote(self, name: str, version: int | None, held: bool) -> Standing:
+        """Make `version`, if given, the champion. A hold is set first, and lifted last."""
+        if version:
+            self._registry.servable(name, version)  # Retention may have just removed it.
+        if held:
+            self._registry.tag(name, HELD, "true")
+        if version:
+            self._registry.promote(name, version)
+        if not held:
+            self._registry.tag(self._registry.model(name).name, HELD, "false")
+        return self._registry.model(name).standing
+
+    async def retire(self, name: str) -> None:
+        for job in self._jobs_of(name):
+            self._cancel(job, "The model was deleted.")
+        self._registry.retire(name)
+
+    def _recover(self) -> None:
+        if not self._recovered:
+            self._history.settle()
+            self._recovered = True
+
+    def _keep_schedule(self, catalog: Catalog, listing: Listing) -> None:
+        state = schedules.state(self._registry, listing)
+        due = state and state.next and state.next <= datetime.now(UTC)
+        if due and not any(job.refit.trigger == "schedule" for job in self._jobs_of(listing.name)):
+            self._queue(catalog, self._registry.definition(listing), False, "schedule")
+
+    def _jobs_of(self, name: str) -> list[_Job]:
+        return [job for job in self._jobs.values() if job.refit.model == name]
+
+    def _queue(
+        self, catalog: Catalog, definition: Definition, force: bool, trigger: Trigger
+    ) -> Refit:
+        name = definition.spec.name
+        if len(self._jobs) >= MAX_REFITS or len(self._jobs_of(name)) >= MAX_REFITS_OF_ONE:
+            raise BusyError(
+                f"The queue takes {MAX_REFITS_OF_ONE} refits of a model and {MAX_REFITS:,} in "
+                "all. Wait for one to end, or cancel one."
+            )
+        job = _Job(self._history.open(name, trigger), definition, force)
         job.runner = asyncio.create_task(self._run(job, catalog))
         self._jobs[job.refit.id] = job
         return job.refit
-
-    async def live(self, refit_id: str) -> Refit | None:
-        job = self._jobs.get(refit_id)
-        return job.refit if job else None
-
-    async def report(self, refit_id: str, progress: Progress) -> None:
-        if job := self._jobs.get(refit_id):
-            job.update(progress=progress)
-
-    async def promote(self, name: str, version: int) -> None:
-        self._registry.promote(name, version)
-
-    async def retire(self, name: str) -> None:
-        for job in [job for job in self._jobs.values() if job.refit.model == name]:
-            job.runner.cancel()
-            self._close(job, Outcome(status="cancelled", reasons=("The model was deleted.",)))
-        self._registry.retire(name)
 
     async def _run(self, job: _Job, catalog: Catalog) -> None:
         async with self._turns[job.refit.model]:
             job.update(status="running", progress=Progress(stage="Waiting for a worker"))
             try:
-                outcome = await self._fit(job, catalog)
-                if outcome.status == "promoted" and outcome.version:
-                    self._registry.promote(job.refit.model, outcome.version)
+                outcome = self._serve(job.refit.model, await self._fit(job, catalog))
             except Exception as error:
                 log.exception("Refit %s of %s failed", job.refit.id, job.refit.model)
-                # The error's own text may hold a connection string.
-                cause = type(getattr(error, "cause", error)).__name__
-                reason = f"The fit stopped with {cause}; the service's log has the details."
-                outcome = Outcome(status="failed", reasons=(reason,))
+                outcome = Outcome(status="failed", reasons=(_reason(error),))
             self._close(job, outcome)
 
     async def _fit(self, job: _Job, catalog: Catalog) -> Outcome:
@@ -103,61 +153,48 @@ class Coordinator:
             outcome: Outcome = await result
         except asyncio.CancelledError:
             ray.cancel(result, force=True)
+            with suppress(RayError):
+                await result  # The model's next refit starts once this one has stopped.
             raise
         return outcome
 
+    def _serve(self, name: str, outcome: Outcome) -> Outcome:
+        if outcome.status != "promoted" or not outcome.version:
+            return outcome
+        if (standing := self._registry.model(name).standing).held:
+            reason = (
+                f"it passed the gate, but a rollback holds version {standing.version}; to serve "
+                f"it, run `posterity promote {name} {outcome.version}`"
+            )
+            return Outcome(status="rejected", version=outcome.version, reasons=(reason,))
+        self._registry.promote(name, outcome.version)
+        return outcome
+
+    def _cancel(self, job: _Job, reason: str) -> None:
+        if not job.refit.ended:
+            job.runner.cancel()
+            self._close(job, Outcome(status="cancelled", reasons=(reason,)))
+
     def _close(self, job: _Job, outcome: Outcome) -> None:
-        # If MLflow cannot be written now, the outcome stays here for whoever asks.
-        job.update(**dict(outcome), progress=None)
-        self._history.close(job.refit.id, outcome)
+        """If MLflow cannot be written now, the outcome stays here until it can."""
+        job.update(**dict(outcome), progress=None, finished=datetime.now(UTC))
+        with self._faults.logged("record a refit"):
+            self._record(job)
+
+    def _record(self, job: _Job) -> None:
+        name = job.refit.model
+        if job.refit.trigger == "schedule":  # Only now: one that a restart cuts off is still due.
+            with suppress(InputError):  # The model has been deleted.
+                self._registry.tag(name, LAST_SCHEDULED, job.refit.created.isoformat())
+        self._history.close(job.refit)
         del self._jobs[job.refit.id]
-
-    def _cut_off(self, refit: Refit) -> Outcome:
-        with suppress(InputError):
-            champion = self._registry.servable(refit.model)
-            if champion.run_id == refit.id:
-                return Outcome(status="promoted", version=champion.version)
-        return Outcome(status="failed", reasons=("A restart cut this refit off. Ask for another.",))
+        with self._faults.logged(f"remove old versions of {name}"), suppress(InputError):
+            retention.prune(self._registry, name, [job.definition for job in self._jobs_of(name)])
 
 
-@dataclass(frozen=True)
-class Refits:
-    """The coordinator, seen from any process that is connected to Ray."""
-
-    catalog: Catalog
-    actor: Any
-
-    @classmethod
-    def start(cls, catalog: Catalog) -> Self:
-        """Find the cluster's coordinator, or start it."""
-        actor = ray.remote(Coordinator).options(
-            name=ACTOR,
-            namespace=NAMESPACE,
-            get_if_exists=True,
-            lifetime="detached",
-            num_cpus=0,
-            max_restarts=-1,
-            max_task_retries=-1,
-        )
-        return cls(catalog, actor.remote(catalog.registry))
-
-    def submit(self, name: str, *, force: bool = False) -> Refit:
-        """Queue a refit of the model as it is defined now, unless the same one is waiting."""
-        definition = self.catalog.fittable(name)
-        refit: Refit = ray.get(self.actor.submit.remote(self.catalog, definition, force))
-        return refit
-
-    def get(self, refit_id: str) -> Refit:
-        live: Refit | None = ray.get(self.actor.live.remote(refit_id))
-        return live or History(self.catalog.registry.store).get(refit_id)
-
-    def promote(self, name: str, version: int) -> None:
-        """Make a version the champion, if its sampler converged and its files are whole."""
-        registry = self.catalog.registry
-        registry.load(registry.servable(name, version).run_id)
-        ray.get(self.actor.promote.remote(name, version))
-
-    def retire(self, name: str) -> None:
-        """Cancel a model's refits, and delete it with its versions."""
-        self.catalog.registry.definition(name)  # Raises here, and not wrapped by Ray, if unknown.
-        ray.get(self.actor.retire.remote(name))
+def _reason(error: Exception) -> str:
+    """The error's own text may hold a connection string."""
+    if disk_is_full(error):
+        return "The disk is full. Free some space, and refit."
+    cause = type(getattr(error, "cause", error)).__name__
+    return f"The fit stopped with {cause}; the service's log has the details."

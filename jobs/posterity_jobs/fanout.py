@@ -10,6 +10,8 @@ from ray import cloudpickle
 from ray.exceptions import RayTaskError
 from threadpoolctl import threadpool_limits
 
+from posterity_jobs.cluster import give_way
+
 _dumps: Callable[[object], bytes] = cloudpickle.dumps
 
 
@@ -47,6 +49,7 @@ def _width() -> int:
 @ray.remote(num_cpus=1)
 def _run(function: bytes, chunk: bytes) -> bytes:
     """As bytes, because Ray's own arrays are read-only and pin their place in the object store."""
+    give_way()
     call, argument = pickle.loads(function), pickle.loads(chunk)
     with threadpool_limits(1):
         return pickle.dumps(call(argument))

@@ -1,14 +1,19 @@
 """Refits as MLflow runs: opened when one is asked for, closed with its outcome."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import starmap
 
-from mlflow.entities import Run
+from mlflow.entities import Run, RunTag
 
-from posterity_jobs.records import Outcome, Refit
-from posterity_jobs.store import KIND, MODEL, Store, missing_means, moment
+from posterity_jobs.records import Refit, Trigger
+from posterity_jobs.registry import LAST_REFIT, Registry
+from posterity_jobs.store import KIND, MODEL, missing_means, moment
 from posterity_models import NotFoundError
 
 STATUS = "posterity.status"
+TRIGGER = "posterity.trigger"
 VERSION = "posterity.version"
 REASONS = "posterity.reasons"
 MAX_TAG_LENGTH = 8000
@@ -17,28 +22,49 @@ RUN_STATUS = {"failed": "FAILED", "cancelled": "KILLED"}
 
 @dataclass(frozen=True)
 class History:
-    store: Store
+    registry: Registry
 
-    def open(self, name: str) -> Refit:
-        return _refit(self.store.open_run("refit", name, {STATUS: "queued"}))
+    def open(self, name: str, trigger: Trigger = "request") -> Refit:
+        tags = {STATUS: "queued", TRIGGER: trigger}
+        return _refit(self.registry.store.open_run("refit", name, tags))
 
-    def close(self, refit_id: str, outcome: Outcome) -> None:
-        client = self.store.client
-        client.set_tag(refit_id, VERSION, outcome.version or "")
-        client.set_tag(refit_id, REASONS, _tag(outcome.reasons))
-        client.set_tag(refit_id, STATUS, outcome.status)
-        client.set_terminated(refit_id, RUN_STATUS.get(outcome.status, "FINISHED"))
+    def close(self, refit: Refit) -> None:
+        """The run ends last, so that `settle` finishes a closing that was cut off."""
+        store, reasons = self.registry.store, _tag(refit.reasons)
+        if refit.status in RUN_STATUS and not self.registry.uses(refit.id):
+            store.delete_files(refit.id)  # First, as the disk may be full of them.
+        tags = {VERSION: str(refit.version or ""), REASONS: reasons, STATUS: refit.status}
+        store.client.log_batch(refit.id, tags=list(starmap(RunTag, tags.items())))
+        brief = {"reasons": (reasons[:500],) * bool(reasons), "finished": datetime.now(UTC)}
+        with suppress(NotFoundError):
+            text = refit.model_copy(update=brief).model_dump_json()
+            self.registry.tag(refit.model, LAST_REFIT, text)
+        store.client.set_terminated(refit.id, RUN_STATUS.get(refit.status, "FINISHED"))
+
+    def settle(self) -> None:
+        """Close what a restart cut off, by where the alias points."""
+        for refit in map(_refit, reversed(self.registry.store.unfinished_runs("refit"))):
+            self.close(refit if refit.ended else refit.model_copy(update=self._cut_off(refit)))
 
     def get(self, refit_id: str) -> Refit:
         unknown = f"There is no refit {refit_id!r}."
-        with missing_means(unknown):
-            run = self.store.client.get_run(refit_id)
+        with missing_means(unknown, refit_id):
+            run = self.registry.store.client.get_run(refit_id)
         if run.data.tags.get(KIND) != "refit":
             raise NotFoundError(unknown)
         return _refit(run)
 
-    def unfinished(self) -> list[Refit]:
-        return [_refit(run) for run in self.store.unfinished_runs("refit")]
+    def latest(self, name: str, limit: int) -> list[Refit]:
+        """Newest first, without those of a deleted model of the same name."""
+        listing = self.registry.model(name)
+        runs = self.registry.store.latest_runs("refit", listing.name, limit)
+        return [_refit(run) for run in runs if run.info.start_time >= listing.created]
+
+    def _cut_off(self, refit: Refit) -> dict[str, object]:
+        with suppress(NotFoundError):
+            if (champion := self.registry.version(refit.model)).run_id == refit.id:
+                return {"status": "promoted", "version": champion.version}
+        return {"status": "failed", "reasons": ("A restart cut this refit off.",)}
 
 
 def _tag(reasons: tuple[str, ...]) -> str:
@@ -55,7 +81,9 @@ def _refit(run: Run) -> Refit:
     return Refit(
         id=run.info.run_id,
         model=tags[MODEL],
+        trigger=tags[TRIGGER],
         created=moment(run.info.start_time),
+        finished=moment(run.info.end_time) if run.info.end_time else None,
         status=tags[STATUS],
         version=tags.get(VERSION) or None,
         reasons=tags.get(REASONS, "").splitlines(),

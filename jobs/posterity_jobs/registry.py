@@ -1,49 +1,71 @@
 """Models, their versions and the `champion` alias, in MLflow's model registry."""
 
 import json
-import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from datetime import UTC, datetime
+from functools import lru_cache
+from threading import Lock
+from typing import Self
 
-from mlflow import MlflowException
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+from pydantic_core import to_json
 
-from posterity_jobs import flavor
-from posterity_jobs.records import Definition, Version
+from posterity_jobs import logbook
+from posterity_jobs.records import Definition, Hindsight, Refit, Standing, Version, VersionSummary
 from posterity_jobs.store import Store, every, missing_means, moment
 from posterity_models import InputError, Model, NotFoundError
-from posterity_models.assessment.report import Assessment
-from posterity_models.errors import DamagedModelError
 
 CHAMPION = "champion"
-DEFINITION = "posterity.definition"
-DATA_HASH = "posterity.data_hash"
-FINGERPRINT = "posterity.fingerprint"
-PASSED = "posterity.passed"
-METRICS = ("r_hat", "ess_bulk", "ess_tail", "divergences", "draws", "seconds")
-REPORTS = ("spec", "description", "diagnostics")
-ASSESSMENT = "assessment.json"
 MAX_VERSION = 2**31 - 1  # The database column's range.
+# A model's tags.
+DEFINITION = "posterity.definition"  # Tags are short, so this names the run that holds it.
+HELD = "posterity.held"
+LAST_REFIT = "posterity.last_refit"
+LAST_SCHEDULED = "posterity.last_scheduled"
+# A version's tags.
+FIGURES = "posterity.figures"
+SERVED = "posterity.served"
+HINDSIGHT = "posterity.hindsight"
+
+_editing: defaultdict[str, Lock] = defaultdict(Lock)
 
 
 @dataclass(frozen=True)
 class Listing:
-    """A model and its champion. `created` tells it from a deleted one of the same name."""
+    """A model as the registry lists it."""
 
     name: str
     created: int
-    champion: int | None
+    """Tells it from a deleted one of the same name."""
+    aliases: Mapping[str, int]
+    tags: Mapping[str, str]
+    latest: VersionSummary | None
 
+    @classmethod
+    def of(cls, model: RegisteredModel) -> Self:
+        aliases = {alias: int(version) for alias, version in model.aliases.items()}
+        latest = next(iter(_summaries(model.latest_versions or [], aliases)), None)
+        return cls(model.name, model.creation_timestamp, aliases, model.tags, latest)
 
-@dataclass(frozen=True)
-class Entry:
-    """A version as the registry lists it. Only `run_id` is never reused, even after a delete."""
+    @property
+    def champion(self) -> int | None:
+        return self.aliases.get(CHAMPION)
 
-    name: str
-    version: int
-    run_id: str
-    fingerprint: str
+    @property
+    def mark(self) -> object:
+        """Changes with the champion, and after each refit, which may have removed versions."""
+        return self.created, self.champion, self.tags.get(LAST_REFIT)
+
+    @property
+    def standing(self) -> Standing:
+        return Standing(name=self.name, version=self.champion, held=self.tags.get(HELD) == "true")
+
+    @property
+    def last_refit(self) -> Refit | None:
+        return Refit.model_validate_json(self.tags[LAST_REFIT]) if LAST_REFIT in self.tags else None
 
 
 @dataclass(frozen=True)
@@ -51,123 +73,165 @@ class Registry:
     store: Store
     memory_limit: int = 2**30
     """Bytes of its members that each loaded model may keep in memory."""
+    kept_versions: int = 50
+    arbiter: Callable[[str, str | None, str], bool] | None = None
+    """Calls `repoint` in the one process that may, where several edit."""
 
     def models(self) -> list[Listing]:
         models = every(lambda page: self.store.client.search_registered_models(page_token=page))
-        return [
-            Listing(model.name, model.creation_timestamp, _champion(model))
-            for model in models
-            if DEFINITION in model.tags
-        ]
+        return [Listing.of(model) for model in models if DEFINITION in model.tags]
+
+    def model(self, name: str) -> Listing:
+        with missing_means(_unknown(name), name):
+            model = self.store.client.get_registered_model(name)
+        if DEFINITION not in model.tags:
+            raise NotFoundError(_unknown(name))
+        return Listing.of(model)
 
     def champion(self, name: str) -> int | None:
-        return _champion(self._model(name))
+        return self.model(name).champion
 
-    def definition(self, name: str) -> Definition:
-        run_id = self._model(name).tags[DEFINITION]
-        return Definition.model_validate_json(self.store.read(run_id, "definition"))
+    def definition(self, model: str | Listing) -> Definition:
+        listing = self.model(model) if isinstance(model, str) else model
+        return _definition(self.store, listing.tags[DEFINITION])
 
-    def define(self, definition: Definition) -> None:
-        """Create or change a model. Tags are short, so one points at the definition."""
-        name, client = definition.spec.name, self.store.client
-        run_id = self.store.keep("definition", name, definition.model_dump_json().encode())
-        try:
-            client.create_registered_model(name, {DEFINITION: run_id})
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
-            if DEFINITION not in client.get_registered_model(name).tags:
-                raise InputError(
-                    f"name: another program keeps a model {name!r} in MLflow; choose another name."
-                ) from None
-            client.set_registered_model_tag(name, DEFINITION, run_id)
+    def edit(self, name: str, change: Callable[[Definition | None], Definition]) -> Definition:
+        """Create or change a model. If another edit lands meanwhile, `change` is applied to it."""
+        with _editing[name]:
+            while True:
+                old = self._pointer(name)
+                earlier = _definition(self.store, old) if old else None
+                definition = change(earlier).succeeding(earlier)
+                if definition == earlier:
+                    return definition
+                new = self.store.keep("definition", name, definition.model_dump_json().encode())
+                if (self.arbiter or self.repoint)(name, old, new):
+                    return definition
+
+    def amend(self, name: str, change: Callable[[Definition], Definition]) -> Definition:
+        """Edit a model that exists."""
+        self.model(name)
+        return self.edit(name, lambda earlier: change(earlier or self.definition(name)))
+
+    def repoint(self, name: str, old: str | None, new: str) -> bool:
+        """Give the model the definition `new`, if it still has `old`."""
+        if (current := self._pointer(name)) != old:
+            return current == new
+        if old:
+            self.tag(name, DEFINITION, new)
+            return True
+        with suppress(NotFoundError):
+            with missing_means(""):
+                self.store.client.get_registered_model(name)
+            raise InputError(
+                f"name: another program keeps a model {name!r} in MLflow; choose another name."
+            )
+        self.store.client.create_registered_model(name, {DEFINITION: new})
+        return True
+
+    def tag(self, name: str, key: str, value: str) -> None:
+        with missing_means(_unknown(name), name):
+            self.store.client.set_registered_model_tag(name, key, value)
 
     def retire(self, name: str) -> None:
-        self.store.client.delete_registered_model(self._model(name).name)
+        self.store.client.delete_registered_model(self.model(name).name)
 
-    def register(self, run_id: str, model: Model, fingerprint: str) -> int:
+    def register(self, run_id: str, model: Model, fingerprint: str) -> VersionSummary:
         """Log a fit to its run, and make it a version once its files are known to load."""
-        client = self.store.client
-        client.log_param(run_id, "data_hash", model.digest)
-        for report in REPORTS:
-            text = getattr(model, report).model_dump_json(indent=2)
-            client.log_text(run_id, text, f"{report}.json")
-        for metric in METRICS:
-            value = getattr(model.diagnostics, metric)
-            client.log_metric(run_id, metric, math.nan if value is None else value)
-        if skills := [one.skill for one in model.diagnostics.skill]:
-            client.log_metric(run_id, "skill", sum(skills) / len(skills))
-        with TemporaryDirectory() as folder:
-            flavor.save(model, Path(folder))
-            client.log_artifacts(run_id, folder, "model")
+        client, name = self.store.client, model.spec.name
+        logbook.write(self.store, run_id, model)
         self.load(run_id)
-        tags = {
-            DATA_HASH: model.digest,
-            FINGERPRINT: fingerprint,
-            PASSED: str(model.diagnostics.sound),
-        }
-        source = f"{client.get_run(run_id).info.artifact_uri}/model"
-        return int(client.create_model_version(model.spec.name, source, run_id, tags).version)
+        last = self.model(name).latest
+        seen = last.data_seen if last and last.data_hash == model.digest else datetime.now(UTC)
+        figures = logbook.figures(model) | {"data_seen": seen, "fingerprint": fingerprint}
+        source = f"{client.get_run(run_id).info.artifact_uri}/{logbook.FOLDER}"
+        tags = {FIGURES: to_json(figures).decode()}
+        return _summaries([client.create_model_version(name, source, run_id, tags)], {})[0]
 
     def promote(self, name: str, version: int) -> None:
+        self.store.client.set_model_version_tag(name, str(version), SERVED, "true")
         self.store.client.set_registered_model_alias(name, CHAMPION, str(version))
 
-    def servable(self, name: str, version: int | None = None) -> Entry:
-        """Find a version (default: the champion) whose fit passed the gate."""
-        found = self._version(name, version)
-        if found.tags.get(PASSED) != str(True):
+    def score(self, name: str, version: int, hindsight: Hindsight) -> None:
+        text = hindsight.model_dump_json()
+        self.store.client.set_model_version_tag(name, str(version), HINDSIGHT, text)
+
+    def versions(self, name: str) -> list[VersionSummary]:
+        """Newest first."""
+        listing, search = self.model(name), self.store.client.search_model_versions
+        # A spec's name holds no quote.
+        found = every(lambda page: search(f"name = '{listing.name}'", page_token=page))
+        return _summaries(found, listing.aliases)
+
+    def version(self, model: str | Listing, version: int | None = None) -> VersionSummary:
+        """Default: the champion."""
+        listing = self.model(model) if isinstance(model, str) else model
+        name, version = listing.name, version or listing.champion
+        if version is None:
+            raise NotFoundError(f"No fit of {name!r} has passed the gate yet. Refit it.")
+        if listing.latest and listing.latest.version == version:
+            return listing.latest
+        unknown = f"The model {name!r} has no version {version}."
+        if version <= MAX_VERSION:
+            with missing_means(unknown):
+                found = self.store.client.get_model_version(name, str(version))
+            for summary in _summaries([found], listing.aliases):
+                return summary
+        raise NotFoundError(unknown)
+
+    def uses(self, run_id: str) -> bool:
+        """Whether a version of any model, such as a copy made in MLflow, has the run's files."""
+        return bool(self.store.client.search_model_versions(f"run_id = '{run_id}'"))
+
+    def servable(self, name: str, version: int | None = None) -> VersionSummary:
+        """Find a version (default: the champion) whose sampler converged."""
+        found = self.version(name, version)
+        if not found.sound:
             raise InputError(
                 f"Version {found.version} of {name!r} did not pass the gate, so it is not served. "
                 "Its diagnostics say why."
             )
-        return Entry(name, int(found.version), str(found.run_id), found.tags[FINGERPRINT])
+        return found
 
     def describe(self, name: str, version: int | None = None) -> Version:
-        found = self._version(name, version)
-        run_id = str(found.run_id)
-        return Version(
-            model=name,
-            version=int(found.version),
-            run_id=run_id,
-            created=moment(found.creation_timestamp),
-            data_hash=found.tags[DATA_HASH],
-            **{key: json.loads(self.store.read(run_id, f"{key}.json")) for key in REPORTS},
-        )
-
-    def assessment(self, run_id: str) -> Assessment | None:
-        if ASSESSMENT not in (file.path for file in self.store.client.list_artifacts(run_id)):
-            return None
-        return Assessment.model_validate_json(self.store.read(run_id, ASSESSMENT))
+        return logbook.describe(self.store, name, self.version(name, version))
 
     def load(self, run_id: str) -> Model:
-        try:
-            with self.store.download(run_id, f"model/{flavor.DATA}") as folder:
-                return Model.load(folder, self.memory_limit)
-        except MlflowException as error:
-            if error.error_code == "RESOURCE_DOES_NOT_EXIST":
-                raise DamagedModelError(f"The files of run {run_id} are gone.") from None
-            raise
+        return logbook.load(self.store, run_id, self.memory_limit)
 
-    def _model(self, name: str) -> RegisteredModel:
-        unknown = f"There is no model {name!r}. Fit one with `posterity fit`, or PUT its spec."
-        with missing_means(unknown):
-            model = self.store.client.get_registered_model(name)
-        if DEFINITION not in model.tags:
-            raise NotFoundError(unknown)
-        return model
-
-    def _version(self, name: str, version: int | None) -> ModelVersion:
-        champion = self.champion(name)
-        version = version or champion
-        if version is None:
-            raise NotFoundError(f"No fit of {name!r} has passed the gate yet. Refit it.")
-        unknown = f"The model {name!r} has no version {version}."
-        if version > MAX_VERSION:
-            raise NotFoundError(unknown)
-        with missing_means(unknown):
-            return self.store.client.get_model_version(name, str(version))
+    def _pointer(self, name: str) -> str | None:
+        with suppress(NotFoundError):
+            return self.model(name).tags[DEFINITION]
+        return None
 
 
-def _champion(model: RegisteredModel) -> int | None:
-    version = model.aliases.get(CHAMPION)
-    return None if version is None else int(version)
+def predecessor(versions: list[VersionSummary]) -> VersionSummary | None:
+    """Where a rollback goes: the newest former champion that is older than the present one."""
+    champion = next((one.version for one in versions if CHAMPION in one.aliases), 0)
+    return next((one for one in versions if one.served and one.version < champion), None)
+
+
+def _unknown(name: str) -> str:
+    return f"There is no model {name!r}. Fit one with `posterity fit`, or PUT its spec."
+
+
+@lru_cache(4096)
+def _definition(store: Store, run_id: str) -> Definition:
+    return Definition.model_validate_json(store.kept("definition", run_id))
+
+
+def _summaries(versions: list[ModelVersion], aliases: Mapping[str, int]) -> list[VersionSummary]:
+    """Of those that Posterity registered, newest first."""
+    return [
+        VersionSummary(
+            version=int(one.version),
+            run_id=str(one.run_id),
+            created=moment(one.creation_timestamp),
+            aliases=tuple(alias for alias, at in aliases.items() if at == int(one.version)),
+            served=SERVED in one.tags,
+            hindsight=json.loads(one.tags.get(HINDSIGHT, "null")),
+            **json.loads(one.tags[FIGURES]),
+        )
+        for one in sorted(versions, key=lambda one: -int(one.version))
+        if FIGURES in one.tags
+    ]

@@ -1,8 +1,10 @@
 """The connection to MLflow, and the runs that everything is kept in."""
 
+import hashlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, Self
@@ -11,13 +13,16 @@ from urllib.parse import urlsplit
 from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Run
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.store.entities import PagedList
 
 from posterity_models import InputError, NotFoundError
+from posterity_models.errors import DamagedModelError
 
 EXPERIMENT = "posterity"
 KIND = "posterity.kind"
 MODEL = "posterity.model"
+SHA256 = "posterity.sha256"
 
 type Kind = Literal["definition", "upload", "refit", "backtest"]
 
@@ -25,13 +30,18 @@ type Kind = Literal["definition", "upload", "refit", "backtest"]
 class Store:
     """An MLflow tracking store and registry. It pickles as its address, to travel through Ray."""
 
-    def __init__(self, uri: str, artifacts: str | None = None) -> None:
+    def __init__(self, uri: str) -> None:
         self._uri = uri
-        self.client = MlflowClient(uri, uri)
+
+    @cached_property
+    def client(self) -> MlflowClient:
+        """Opened on first use, so that a process can start while MLflow is down."""
+        return MlflowClient(self._uri, self._uri)
+
+    @cached_property
+    def _experiment(self) -> str:
         found = self.client.get_experiment_by_name(EXPERIMENT)
-        self._experiment = (
-            found.experiment_id if found else self.client.create_experiment(EXPERIMENT, artifacts)
-        )
+        return str(found.experiment_id if found else self.client.create_experiment(EXPERIMENT))
 
     @classmethod
     def at(cls, uri: str) -> Self:
@@ -42,13 +52,15 @@ class Store:
                 "Use MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD."
             )
         try:
-            return cls(uri)
+            store = cls(uri)
+            store.unfinished_runs("refit")
         except MlflowException as error:
             # The error's text repeats the URI.
             raise InputError(
                 f"Cannot open the MLflow store at MLFLOW_TRACKING_URI ({error.error_code}). "
                 "Check the address and the credentials, and that the server is running."
             ) from None
+        return store
 
     @classmethod
     def in_folder(cls, folder: Path) -> Self:
@@ -59,12 +71,13 @@ class Store:
                 # A store whose creation was cut off is broken, so it gets its name last.
                 with TemporaryDirectory(dir=folder) as scratch:
                     draft = Path(scratch, database.name)
-                    cls(f"sqlite:///{draft}", str(folder / "artifacts"))
+                    client = cls(f"sqlite:///{draft}").client
+                    client.create_experiment(EXPERIMENT, str(folder / "artifacts"))
                     draft.rename(database)
         return cls(f"sqlite:///{database}")
 
-    def __reduce__(self) -> tuple[type[Self], tuple[str]]:
-        return type(self), (self._uri,)
+    def __reduce__(self) -> tuple[Callable[[str], "Store"], tuple[str]]:
+        return _reopened, (self._uri,)
 
     def open_run(self, kind: Kind, model: str, tags: dict[str, str] | None = None) -> Run:
         tags = {KIND: kind, MODEL: model, **(tags or {})}
@@ -76,14 +89,42 @@ class Store:
             lambda page: self.client.search_runs([self._experiment], query, page_token=page)
         )
 
+    def latest_runs(self, kind: Kind, model: str, limit: int) -> list[Run]:
+        """Newest first. `model` is a spec's name, which holds no quote."""
+        query = f"tags.`{KIND}` = '{kind}' and tags.`{MODEL}` = '{model}'"
+        return list(self.client.search_runs([self._experiment], query, max_results=limit))
+
     def keep(self, kind: Kind, model: str, content: bytes) -> str:
         """Store `content` in a run of its own, as an artifact named `kind`. Returns the run."""
-        run_id: str = self.open_run(kind, model).info.run_id
-        with TemporaryDirectory() as folder:
+        tags = {SHA256: hashlib.sha256(content).hexdigest()}
+        run_id: str = self.open_run(kind, model, tags).info.run_id
+        with self.undoing(run_id), TemporaryDirectory() as folder:
             Path(folder, kind).write_bytes(content)
             self.client.log_artifacts(run_id, folder)
-        self.client.set_terminated(run_id)
+            self.client.set_terminated(run_id)
         return run_id
+
+    def kept(self, kind: Kind, run_id: str) -> bytes:
+        """What `keep` stored. A table that lost its end would otherwise still be read."""
+        with suppress(NotFoundError), missing_means(""):
+            content, run = self.read(run_id, kind), self.client.get_run(run_id)
+            if hashlib.sha256(content).hexdigest() == run.data.tags[SHA256]:
+                return content
+        raise DamagedModelError(f"The stored {kind}, in run {run_id}, is damaged. Send it again.")
+
+    def delete_files(self, run_id: str) -> None:
+        uri = self.client.get_run(run_id).info.artifact_uri
+        get_artifact_repository(uri, self._uri, self._uri).delete_artifacts()  # type: ignore[no-untyped-call]
+
+    @contextmanager
+    def undoing(self, run_id: str) -> Iterator[None]:
+        """Leave no part of the run's files if writing them fails, as on a full disk."""
+        try:
+            yield
+        except Exception:
+            with suppress(Exception):
+                self.delete_files(run_id)
+            raise
 
     def read(self, run_id: str, artifact: str) -> bytes:
         with self.download(run_id, artifact) as path:
@@ -93,6 +134,11 @@ class Store:
     def download(self, run_id: str, artifact: str) -> Iterator[Path]:
         with TemporaryDirectory() as folder:
             yield Path(self.client.download_artifacts(run_id, artifact, folder))
+
+
+@cache
+def _reopened(uri: str) -> Store:
+    return Store(uri)
 
 
 def every[T](search: Callable[[str | None], PagedList[T]]) -> list[T]:
@@ -110,8 +156,10 @@ def moment(milliseconds: int) -> datetime:
 
 
 @contextmanager
-def missing_means(message: str) -> Iterator[None]:
-    """Raise NotFoundError if a lookup finds nothing, or its key is one that MLflow refuses."""
+def missing_means(message: str, key: str = "") -> Iterator[None]:
+    """Raise NotFoundError if a lookup finds nothing, or its `key` is one that a store refuses."""
+    if not key.isprintable():
+        raise NotFoundError(message)
     try:
         yield
     except MlflowException as error:

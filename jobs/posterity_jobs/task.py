@@ -1,25 +1,21 @@
 """One refit, as it runs in a Ray worker: read, fit, register. The alias is not its to move."""
 
 import hashlib
-import logging
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import posterity_models
+from posterity_jobs import logbook
 from posterity_jobs.catalog import Catalog
 from posterity_jobs.fanout import spread
-from posterity_jobs.records import Definition, Outcome
-from posterity_jobs.registry import ASSESSMENT, Entry, Registry
-from posterity_jobs.sources import FILES, without
-from posterity_jobs.store import Store
+from posterity_jobs.records import Definition, Outcome, VersionSummary
+from posterity_jobs.registry import Registry
 from posterity_models import InputError, Model, Spec, fit
+from posterity_models.diagnostics import Diagnostics
 from posterity_models.errors import DamagedModelError
 from posterity_models.progress import Progress, Reporter
 from posterity_models.tables import read_panel
-
-log = logging.getLogger(__name__)
 
 
 def refit(
@@ -30,49 +26,58 @@ def refit(
     report(Progress(stage="Reading the table"))
     try:
         frame, members = catalog.table(definition), catalog.members(definition)
-        fingerprint = _fingerprint(spec, read_panel(frame, spec, members).digest())
-        entry, champion = _champion(registry, spec.name)
-        if entry and entry.fingerprint == fingerprint and not force:
-            return Outcome(status="unchanged", version=entry.version)
+        panel = read_panel(frame, spec, members)
+        fingerprint = _fingerprint(spec, panel.digest())
+        if not force and (outcome := _already_fitted(registry, spec.name, fingerprint)):
+            return outcome
+        champion = _champion(registry, spec.name)
         model = fit(spec, frame, report, members=members, spread=spread, previous=champion)
-    except InputError as error:
+    except (InputError, DamagedModelError) as error:
         return Outcome(status="failed", reasons=(str(error),))
     report(Progress(stage="Assessing the fit"))
-    _assess(registry.store, run_id, model)
+    logbook.assess(registry.store, run_id, model)
     report(Progress(stage="Storing the version"))
-    version, verdict = registry.register(run_id, model, fingerprint), model.diagnostics
-    remedy = f"if the data are right, run `posterity promote {spec.name} {version}`"
+    return _verdict(spec.name, registry.register(run_id, model, fingerprint), model.diagnostics)
+
+
+def _verdict(name: str, fitted: VersionSummary, verdict: Diagnostics) -> Outcome:
+    remedy = f"if the data are right, run `posterity promote {name} {fitted.version}`"
     return Outcome(
         status="promoted" if verdict.passed else "rejected",
-        version=version,
+        version=fitted.version,
         reasons=verdict.reasons + (remedy,) * (verdict.sound and not verdict.passed),
     )
 
 
-def _assess(store: Store, run_id: str, model: Model) -> None:
-    """It informs and does not decide, so its failure costs no version."""
-    from posterity_models.assessment import plots
+def _already_fitted(registry: Registry, name: str, fingerprint: str) -> Outcome | None:
+    """If the champion or the latest version is this very fit, and is whole."""
+    listing = registry.model(name)
+    for version in listing.champion, listing.latest.version if listing.latest else None:
+        with suppress(InputError, DamagedModelError):
+            if (found := registry.version(listing, version)).fingerprint != fingerprint:
+                continue
+            verdict = registry.load(found.run_id).diagnostics
+            if found.version == listing.champion or (verdict.passed and listing.standing.held):
+                return Outcome(status="unchanged", version=found.version)
+            # It was rejected; or a restart or a rollback has kept it from being the champion.
+            outcome = _verdict(name, found, verdict)
+            again = ("nothing has changed since that fit; force a refit to try again",)
+            reasons = outcome.reasons + again * (not verdict.passed)
+            return outcome.model_copy(update={"reasons": reasons})
+    return None
 
-    with TemporaryDirectory() as folder:
-        try:
-            plots.save(model, Path(folder))
-            Path(folder, ASSESSMENT).write_text(model.assessment.model_dump_json(indent=2), "utf-8")
-        except Exception:
-            log.exception("The fit of %s could not be assessed", model.spec.name)
-        store.client.log_artifacts(run_id, folder)
 
-
-def _champion(registry: Registry, name: str) -> tuple[Entry, Model] | tuple[None, None]:
+def _champion(registry: Registry, name: str) -> Model | None:
     """If there is one, and it is whole."""
     with suppress(InputError, DamagedModelError):
-        entry = registry.servable(name)
-        return entry, registry.load(entry.run_id)
-    return None, None
+        return registry.load(registry.servable(name).run_id)
+    return None
 
 
 def _fingerprint(spec: Spec, data_hash: str) -> str:
     """Where the tables came from does not count: their hash stands for them."""
-    parts = (without(spec, *FILES).model_dump_json(), data_hash, _code_hash())
+    beside = {"schedule": True, "data": {"source", "members"}}
+    parts = (spec.model_dump_json(exclude=beside), data_hash, _code_hash())  # type: ignore[arg-type]
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()
 
 

@@ -15,7 +15,7 @@ from posterity_service.settings import Settings
 from posterity_service.shelf import Shelf
 
 if TYPE_CHECKING:
-    from posterity_jobs.coordinator import Refits
+    from posterity_jobs.refits import Refits
 
 
 def open_registry(settings: Settings) -> Registry:
@@ -23,16 +23,20 @@ def open_registry(settings: Settings) -> Registry:
         store = Store.at(settings.tracking_uri.get_secret_value())
     else:
         store = Store.in_folder(Home(settings.home).folder)
-    return Registry(store, int(settings.member_memory))
+    return Registry(store, int(settings.member_memory), settings.kept_versions)
+
+
+def open_catalog(settings: Settings) -> Catalog:
+    return Catalog(open_registry(settings), settings.allowed_sources)
 
 
 @contextmanager
 def refit_queue(settings: Settings) -> Iterator["Refits"]:
-    from posterity_jobs import cluster, coordinator  # A forecast does not wait for Ray's import.
+    from posterity_jobs import cluster, refits  # A forecast does not wait for Ray's import.
 
-    catalog = Catalog(open_registry(settings), settings.allowed_sources)
+    catalog = open_catalog(settings)
     with cluster.connect(settings.ray_address):
-        yield coordinator.Refits.start(catalog)
+        yield refits.Refits.start(catalog)
 
 
 class LocalReader(Shelf):

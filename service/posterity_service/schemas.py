@@ -4,7 +4,14 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import Field
 
-from posterity_jobs.records import Version
+from posterity_jobs.records import (
+    ModelHealth,
+    Refit,
+    ScheduleState,
+    Standing,
+    Version,
+    VersionSummary,
+)
 from posterity_models import Spec
 from posterity_models.assessment.report import Assessment
 from posterity_models.diagnostics import Diagnostics
@@ -45,32 +52,43 @@ class VersionDiagnostics(Diagnostics, Versioned):
     assessment: Assessment | None
 
 
-class ModelSummary(Value):
-    name: str
-    version: int | None = Field(description="The champion; null until a fit passes the gate.")
-
-
 class ModelList(Value):
-    models: list[ModelSummary]
+    models: list[ModelHealth]
 
 
-class ModelDetail(ModelSummary):
+class VersionList(Value):
+    versions: list[VersionSummary] = Field(description="Newest first.")
+
+
+class RefitList(Value):
+    refits: list[Refit] = Field(description="Newest first.")
+
+
+class ModelDetail(Standing):
     spec: Spec = Field(description="What the next refit will fit.")
+    schedule: ScheduleState | None
     uploaded: bool = Field(description="Whether its table is an upload.")
     members_uploaded: bool = Field(description="The same for its members table.")
     champion: Version | None
 
     @classmethod
     def of(cls, registry: "Registry", name: str) -> Self:
-        definition, version = registry.definition(name), registry.champion(name)
+        from posterity_jobs import schedules  # It loads MLflow, which a client does without.
+
+        listing = registry.model(name)
+        definition = registry.definition(listing)
         return cls(
-            name=name,
-            version=version,
+            **dict(listing.standing),
             spec=definition.spec,
+            schedule=schedules.state(registry, listing),
             uploaded=definition.upload is not None,
             members_uploaded=definition.members_upload is not None,
-            champion=registry.describe(name, version) if version else None,
+            champion=registry.describe(name, listing.champion) if listing.champion else None,
         )
+
+
+class RollbackRequest(Value):
+    version: int | None = Field(None, ge=1, description="Default: the previous champion.")
 
 
 class RefitRequest(Value):

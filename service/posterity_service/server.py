@@ -8,7 +8,7 @@ from filelock import Timeout
 from pydantic import SecretStr
 
 from posterity_models import InputError
-from posterity_service.api.access import Access, Right
+from posterity_service.api.access import Access
 from posterity_service.home import Address, Home
 from posterity_service.ingress import deployed, prepare_embedded
 from posterity_service.local import refit_queue
@@ -28,16 +28,12 @@ def running(settings: Settings, host: str, port: int) -> Iterator[Address]:
             raise InputError(_occupied(home)) from None
         if embedded:
             require_free(host, port)
-            prepare_embedded(port)
+            prepare_embedded()
         owner_key = secrets.token_urlsafe(32) if embedded else None
-        tokens = {
-            Right.READ: settings.read_token,
-            Right.WRITE: settings.token or SecretStr(home.token()),
-            Right.OWN: SecretStr(owner_key) if owner_key else None,
-        }
-        access = Access(tokens, on_loopback=is_loopback(host))
+        token = settings.token or SecretStr(home.token())
+        access = Access.of(token, settings.read_token, owner_key, is_loopback(host))
         refits = stack.enter_context(refit_queue(settings))
-        stack.enter_context(deployed(refits, access, host, port, embedded))
+        stack.enter_context(deployed(refits, access, settings.replicas, host, port, embedded))
         address = Address(url=local_url(host, port), owner_key=owner_key)
         home.announce(address)
         yield address

@@ -21,6 +21,8 @@ class Settings(BaseSettings):
     member_memory: ByteSize = Field(
         ByteSize(2**30), gt=0, validation_alias="POSTERITY_MEMBER_MEMORY"
     )
+    kept_versions: int = Field(50, ge=1, validation_alias="POSTERITY_KEPT_VERSIONS")
+    replicas: int = Field(1, ge=1, le=1_000, validation_alias="POSTERITY_REPLICAS")
     tracking_uri: SecretStr | None = Field(None, validation_alias="MLFLOW_TRACKING_URI")
     ray_address: str | None = Field(None, validation_alias="RAY_ADDRESS")
 

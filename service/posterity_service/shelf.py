@@ -1,25 +1,32 @@
 """The models that a replica holds in memory, kept in step with the registry."""
 
-import logging
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from threading import Event, Lock
 
-from posterity_jobs.registry import Entry, Listing, Registry
+from posterity_jobs.errors import Faults
+from posterity_jobs.records import VersionSummary
+from posterity_jobs.registry import Registry
 from posterity_models import ForecastRequest, Model, NotFoundError
 from posterity_models.request import EffectsRequest, ImpulseRequest, LearnedRequest
 from posterity_service.schemas import Forecast, GroupEffects, ImpulseResponses, VersionLearned
 
 POLL_SECONDS = 1.0
-PINNED_VERSIONS = 8
-
-log = logging.getLogger(__name__)
+OTHER_VERSIONS = 8
 
 
 @dataclass(frozen=True)
 class Loaded:
-    entry: Entry
+    """A version. Whoever holds it answers from it alone, whatever is promoted meanwhile."""
+
+    name: str
+    entry: VersionSummary
     model: Model
+
+    def forecast(self, request: ForecastRequest) -> Forecast:
+        answer = self.model.answer(request).answer
+        return Forecast.model_construct(model=self.name, version=self.entry.version, **dict(answer))
 
 
 class Shelf:
@@ -29,14 +36,12 @@ class Shelf:
         self.stocked = Event()
         self._registry = registry
         self._champions: dict[str, Loaded] = {}
-        self._locks: dict[str, Lock] = {}
-        self._pinned = lru_cache(PINNED_VERSIONS)(self._load)
-        self._faults: dict[str, str] = {}
+        self._others: dict[tuple[str, int], Loaded] = {}  # The latest that were asked for.
+        self._locks: defaultdict[str, Lock] = defaultdict(Lock)
+        self._faults = Faults()
 
     def forecast(self, name: str, request: ForecastRequest) -> Forecast:
-        loaded = self.find(name, request.version)
-        answer = loaded.model.answer(request).answer
-        return Forecast.model_construct(model=name, version=loaded.entry.version, **dict(answer))
+        return self.find(name, request.version).forecast(request)
 
     def effects(self, name: str, request: EffectsRequest) -> GroupEffects:
         loaded = self.find(name, request.version)
@@ -53,57 +58,66 @@ class Shelf:
         learned = loaded.model.report(request)
         return VersionLearned(model=name, version=loaded.entry.version, **dict(learned))
 
+    def at_hand(self, name: str, version: int | None) -> Loaded | None:
+        """If it is in memory, and so needs no word from MLflow."""
+        champion = self._champions.get(name)
+        if version is None or (champion and champion.entry.version == version):
+            return champion
+        return self._others.get((name, version))
+
+    def find(self, name: str, version: int | None) -> Loaded:
+        return self.at_hand(name, version) or self._fetch(name, version)
+
     def refresh(self, name: str) -> bool:
         """Serve the model's champion of this moment. Returns whether that worked."""
-        try:
-            self._swap_in(name)
-        except NotFoundError:
-            self._champions.pop(name, None)
-        except Exception as error:
-            self._note_fault(f"load the champion of {name}", error)
-            return False
-        return True
+        with self._faults.logged(f"load the champion of {name}; what is loaded keeps answering"):
+            try:
+                self._fetch(name, None)
+            except NotFoundError:
+                self._champions.pop(name, None)
+            self._drop_removed(name)
+            return True
+        return False
 
     def watch(self, stop: Event) -> None:
-        current: set[Listing] = set()
+        current: dict[str, object] = {}
         while not stop.is_set():
-            try:
-                listed = self._registry.models()
-            except Exception as error:
-                self._note_fault("list the models", error)
-            else:
-                current = {one for one in listed if one in current or self.refresh(one.name)}
-                for name in set(self._champions) - {one.name for one in listed}:
+            with self._faults.logged("list the models; what is loaded keeps answering"):
+                marks = {one.name: one.mark for one in self._registry.models()}
+                for name in {*self._champions, *(key[0] for key in list(self._others))} - {*marks}:
                     self.refresh(name)
+                current = {
+                    name: mark
+                    for name, mark in marks.items()
+                    if current.get(name) == mark or self.refresh(name)
+                }
                 self.stocked.set()
             stop.wait(POLL_SECONDS)
 
-    def find(self, name: str, version: int | None) -> Loaded:
-        loaded = self._champions.get(name)
-        if version is None:
-            return loaded or self._swap_in(name)
-        if loaded and loaded.entry.version == version:
+    def _fetch(self, name: str, version: int | None) -> Loaded:
+        entry = self._registry.servable(name, version)
+        if (loaded := self.at_hand(name, version)) and loaded.entry.run_id == entry.run_id:
             return loaded
-        return self._pinned(self._registry.servable(name, version))
-
-    def _swap_in(self, name: str) -> Loaded:
-        entry, loaded = self._registry.servable(name), self._champions.get(name)
-        if loaded and loaded.entry == entry:
-            return loaded
-        with self._locks.setdefault(name, Lock()):
+        with self._locks[name]:
             # Another thread may have loaded it, or a newer one, while this one waited.
-            entry, loaded = self._registry.servable(name), self._champions.get(name)
-            if loaded is None or loaded.entry != entry:
-                loaded = self._champions[name] = self._load(entry)
+            entry = self._registry.servable(name, version)
+            loaded = self.at_hand(name, entry.version)
+            if loaded is None or loaded.entry.run_id != entry.run_id:
+                loaded = Loaded(name, entry, self._registry.load(entry.run_id))
+                loaded.model.warm()
+            if version is None:
+                self._champions[name] = loaded
+            else:
+                self._others[name, version] = loaded
+                for key in list(self._others)[:-OTHER_VERSIONS]:
+                    self._others.pop(key, None)
             return loaded
 
-    def _load(self, entry: Entry) -> Loaded:
-        model = self._registry.load(entry.run_id)
-        model.warm()
-        return Loaded(entry, model)
-
-    def _note_fault(self, action: str, error: Exception) -> None:
-        """Log a fault once, and not at every poll."""
-        if self._faults.get(action) != repr(error):
-            self._faults[action] = repr(error)
-            log.error("Cannot %s; what is loaded keeps answering", action, exc_info=error)
+    def _drop_removed(self, name: str) -> None:
+        """A deleted model's numbers are used again, but never its runs."""
+        for key, loaded in list(self._others.items()):
+            if loaded.name == name:
+                with suppress(NotFoundError):
+                    if self._registry.version(*key).run_id == loaded.entry.run_id:
+                        continue
+                self._others.pop(key, None)

@@ -1,7 +1,6 @@
 import pytest
 
 from posterity_jobs.catalog import Catalog
-from posterity_jobs.records import Definition
 from posterity_jobs.registry import Registry
 from posterity_jobs.store import Store
 from posterity_models import InputError, NotFoundError, Spec
@@ -92,5 +91,5 @@ def test_a_store_that_cannot_be_used_is_refused_without_its_password(scheme):
 def test_more_models_than_one_page_are_listed(tmp_path):
     registry = Registry(Store.in_folder(tmp_path))
     for number in range(101):
-        registry.define(Definition(spec=spec(f"model-{number}")))
+        Catalog(registry).put_spec(spec(f"model-{number}"))
     assert len(registry.models()) == 101

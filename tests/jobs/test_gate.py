@@ -39,9 +39,8 @@ def refit(catalog, name, level):
     spec = sales.spec(name, {"adaptation": "diag", "max_draws": 4_000})
     catalog.put_spec(Spec.model_validate(spec), trusted=True, drop_data=True)
     catalog.put_table(name, sales.csv(level))
-    run_id = History(catalog.registry.store).open(name).id
+    run_id = History(catalog.registry).open(name).id
     outcome = task.refit(catalog, catalog.fittable(name), run_id, False, lambda _: None)
-    History(catalog.registry.store).close(run_id, outcome)
     if outcome.status == "promoted":
         catalog.registry.promote(name, outcome.version)
     return outcome

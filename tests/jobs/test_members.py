@@ -3,7 +3,6 @@
 import pytest
 
 from posterity_jobs.history import History
-from posterity_jobs.records import Outcome
 from posterity_models import InputError, Spec
 from tests.jobs import shops
 
@@ -50,9 +49,9 @@ def test_a_members_file_must_be_in_an_allowed_folder(catalog, tmp_path):
 
 
 def test_the_reasons_of_thousands_of_members_are_cut_between_lines(registry):
-    history, reasons = History(registry.store), [f"shop={n}: R-hat is 2" for n in range(5000)]
-    refit = history.open("many")
-    history.close(refit.id, Outcome(status="rejected", reasons=reasons))
+    history, reasons = History(registry), [f"shop={n}: R-hat is 2" for n in range(5000)]
+    refit = history.open("shops").model_copy(update={"status": "rejected", "reasons": reasons})
+    history.close(refit)
     *kept, last = history.get(refit.id).reasons
     assert kept == reasons[: len(kept)] != []
     assert "5,000" in last

@@ -1,12 +1,13 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import mlflow
 import pandas as pd
 import pytest
 
-from posterity_jobs.coordinator import Coordinator
+from posterity_jobs import retention, task
 from posterity_jobs.history import History
 from posterity_jobs.records import Definition
 from posterity_models import ForecastRequest, Spec, fit
@@ -23,11 +24,11 @@ def model():
 @pytest.fixture
 def promote(registry, model):
     """Store the model as a new champion, as a refit does up to its last step."""
-    registry.define(Definition(spec=model.spec))
+    registry.edit("sales", lambda _: Definition(spec=model.spec))
 
     def promote():
-        run_id = History(registry.store).open("sales").id
-        registry.promote("sales", registry.register(run_id, model, "fingerprint"))
+        run_id = History(registry).open("sales").id
+        registry.promote("sales", registry.register(run_id, model, "fingerprint").version)
         return registry.servable("sales")
 
     return promote
@@ -79,10 +80,51 @@ def test_a_damaged_champion_is_not_served_and_the_last_one_answers(registry, pro
 
 
 def test_a_restart_settles_unfinished_refits_by_where_the_alias_points(registry, promote):
-    history = History(registry.store)
+    history = History(registry)
     overtaken, champion, waiting = promote(), promote(), history.open("sales")
-    Coordinator(registry)
+    history.settle()
     assert history.get(champion.run_id).status == "promoted"
     assert history.get(champion.run_id).version == champion.version
     assert {history.get(id).status for id in (overtaken.run_id, waiting.id)} == {"failed"}
-    assert history.unfinished() == []
+    assert registry.store.unfinished_runs("refit") == []
+
+
+def test_retention_spares_aliases_copies_and_the_way_back(registry, promote):
+    client = registry.store.client
+    gone, aliased, copied, previous, champion, also_gone, newest = (promote() for _ in range(7))
+    client.set_registered_model_alias("sales", "audit", str(aliased.version))
+    client.copy_model_version(f"models:/sales/{copied.version}", "a-copy")
+    registry.promote("sales", champion.version)
+
+    retention.prune(replace(registry, kept_versions=1), "sales")
+    left = [one.version for one in registry.versions("sales")]
+    assert left == [one.version for one in (newest, champion, previous, aliased)]
+    for one in newest, champion, previous, aliased, copied:
+        assert registry.load(one.run_id).diagnostics.passed
+    for one in gone, also_gone:
+        assert not list(files(registry, one).rglob("*.*"))
+
+
+def test_retention_spares_the_uploads_in_use(catalog):
+    registry, definitions = catalog.registry, []
+    catalog.put_spec(Spec.model_validate(sales.spec("uploads")))
+    for level in range(100, 104):
+        catalog.put_table("uploads", sales.csv(level))
+        definitions.append(registry.definition("uploads"))
+    registry.store.keep("upload", "uploads", b"as a backtest would")
+    retention.prune(replace(registry, kept_versions=1), "uploads", [definitions[1]])
+    for n in 1, 3:
+        assert catalog.table(definitions[n])["units"].mean() == pytest.approx(100 + n, abs=1)
+    for n in 0, 2:
+        with pytest.raises(DamagedModelError):
+            catalog.table(definitions[n])
+
+
+def test_an_upload_that_lost_its_end_is_not_fitted(catalog):
+    catalog.put_spec(Spec.model_validate(sales.spec("cut")))
+    catalog.put_table("cut", sales.csv())
+    definition = catalog.fittable("cut")
+    run = catalog.registry.store.client.get_run(definition.upload)
+    Path(run.info.artifact_uri, "upload").write_bytes(sales.csv()[:-30])
+    outcome = task.refit(catalog, definition, "", False, lambda _: None)
+    assert outcome.status == "failed" and "damaged" in outcome.reasons[0]

@@ -93,11 +93,11 @@ class Shell:
         ]
 
     @contextmanager
-    def serving(self, command="serve", port=None):
+    def serving(self, command="serve", *options, port=None):
         port, log = port or free_port(), self.folder / "service.log"
         with log.open("w") as output:
             process = subprocess.Popen(
-                [POSTERITY, command, "--port", str(port)],
+                [POSTERITY, command, "--port", str(port), *map(str, options)],
                 stdout=output,
                 stderr=output,
                 start_new_session=True,

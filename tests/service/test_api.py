@@ -31,7 +31,9 @@ def test_history_moves_the_origin_without_a_refit(service):
 
 
 def test_a_model_is_listed_and_described(service):
-    assert {"name": "sales", "version": 1} in service.http.get("/v1/models").json()["models"]
+    listed = {one["name"]: one for one in service.http.get("/v1/models").json()["models"]}["sales"]
+    assert (listed["version"], listed["held"], listed["schedule"]) == (1, False, None)
+    assert listed["champion"] == service.http.get("/v1/models/sales/versions").json()["versions"][0]
     model = service.http.get("/v1/models/sales").json()
     assert model["spec"]["data"]["target"] == "units"
     assert model["champion"] == service.http.get("/v1/models/sales/versions/1").json()

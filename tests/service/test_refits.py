@@ -4,6 +4,7 @@ from threading import Event
 
 import pytest
 
+from posterity_jobs.coordinator import MAX_REFITS_OF_ONE
 from posterity_jobs.store import Store
 from tests.jobs import sales
 from tests.service.harness import until
@@ -23,7 +24,7 @@ def held_refit(service, name):
     return service.start(name), source
 
 
-def test_a_promotion_under_load_fails_no_request_and_mixes_no_versions(service):
+def test_a_replica_finds_a_new_champion_by_itself_under_load(service):
     service.define("busy", level=100)
     assert service.refit("busy")["status"] == "promoted"
     service.define("busy", level=160)
@@ -73,6 +74,9 @@ def test_a_rejected_fit_is_kept_but_never_served(service):
     assert service.forecast("gated").json()["version"] == 1
     assert "gate" in service.forecast("gated", version=2).json()["detail"]
     assert service.http.post("/v1/models/gated/versions/2/promote").status_code == 422
+    again = service.refit("gated")
+    assert (again["status"], again["version"]) == ("rejected", 2)
+    assert "nothing has changed" in again["reasons"][-1]
 
 
 def test_data_in_other_units_are_held_back_until_promoted_by_hand(service):
@@ -128,3 +132,75 @@ def test_a_deleted_model_stops_its_refits_and_its_name_starts_afresh(service):
     service.define("brief", level=500)
     assert service.refit("brief")["version"] == 1
     assert mean(service.forecast("brief", version=1)) == pytest.approx(500, abs=3)
+
+
+def test_a_refit_can_be_cancelled_while_it_waits_or_runs(service):
+    running, _ = held_refit(service, "stopped")
+    service.define("stopped")
+    queued, last = service.start("stopped"), service.start("stopped", force=True)
+    until(lambda: (service.status(running)["progress"] or {}).get("stage") == "Reading the table")
+    for refit in queued, running:
+        assert service.http.post(f"/v1/refits/{refit}/cancel").json()["status"] == "cancelled"
+    assert service.finish(last)["version"] == 1
+    assert service.http.post(f"/v1/refits/{last}/cancel").json()["status"] == "promoted"
+    listed = service.http.get("/v1/models/stopped/refits").json()["refits"]
+    assert [(one["id"], one["status"]) for one in listed] == [
+        (last, "promoted"),
+        (queued, "cancelled"),
+        (running, "cancelled"),
+    ]
+
+
+def test_the_queue_of_refits_has_an_end(service):
+    held_refit(service, "crowded")
+    statuses = []
+    for seed in range(MAX_REFITS_OF_ONE):
+        service.define("crowded", sampler={"seed": seed})
+        statuses.append(service.http.post("/v1/models/crowded/refits").status_code)
+    assert statuses == [202] * (MAX_REFITS_OF_ONE - 1) + [429]
+    service.http.delete("/v1/models/crowded").raise_for_status()
+
+
+def test_a_rollback_holds_until_it_is_lifted(service):
+    http, model = service.http, "/v1/models/undone"
+    service.define("undone")
+    service.refit("undone")
+    assert "no earlier champion" in http.post(f"{model}/rollback").json()["detail"]
+    service.define("undone", level=130)
+    service.refit("undone")
+
+    assert http.post(f"{model}/rollback").json() == {"name": "undone", "version": 1, "held": True}
+    assert service.refit("undone")["status"] == "unchanged"
+    service.define("undone", level=160)
+    refit = service.refit("undone")
+    assert (refit["status"], refit["version"]) == ("rejected", 3)
+    assert "rollback holds version 1" in refit["reasons"][0]
+    assert mean(service.forecast("undone")) == pytest.approx(100, abs=3)
+    versions = http.get(f"{model}/versions").json()["versions"]
+    assert [(one["version"], one["aliases"], one["served"]) for one in versions] == [
+        (3, [], False),
+        (2, [], True),
+        (1, ["champion"], True),
+    ]
+
+    assert http.delete(f"{model}/hold").json() == {"name": "undone", "version": 1, "held": False}
+    refit = service.refit("undone")  # The fit that was held back is not made again.
+    assert (refit["status"], refit["version"]) == ("promoted", 3)
+    assert mean(service.forecast("undone")) == pytest.approx(160, abs=3)
+    assert http.post(f"{model}/rollback", json={"version": 1}).json()["held"]
+    assert not http.post(f"{model}/versions/2/promote").json()["held"]
+
+
+def test_a_schedule_is_set_paused_and_removed(service):
+    http, url = service.http, "/v1/models/timed/schedule"
+    assert http.put(url, json={"cron": "@yearly"}).status_code == 404
+    spec = sales.spec("timed") | {"schedule": {"cron": "0 3 1 1 *", "timezone": "Asia/Tokyo"}}
+    state = http.put("/v1/models/timed", json=spec).json()["schedule"]
+    assert state == http.get(url).json() and state["next"].endswith("-12-31T18:00:00Z")
+    assert http.post(f"{url}/pause").json() == state | {"paused": True, "next": None}
+    assert http.post(f"{url}/resume").json() == state
+    assert "cron" in http.put(url, json={"cron": "often"}).json()["detail"]
+    assert http.put(url, json={"cron": "@yearly"}).json()["next"].endswith("-01-01T00:00:00Z")
+    assert http.get("/v1/models/timed").json()["spec"]["schedule"]["cron"] == "0 0 1 1 *"
+    assert http.delete(url).status_code == 204
+    assert http.get(url).status_code == 404

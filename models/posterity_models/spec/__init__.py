@@ -1,4 +1,4 @@
-"""The spec: a model's name, its data, its components and its sampler."""
+"""The spec: a model's name, its data, its components, its sampler and its schedule."""
 
 from typing import Literal, Self
 
@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from posterity_models.errors import InputError
 from posterity_models.spec.data import DataSpec
 from posterity_models.spec.model import ModelSpec
+from posterity_models.spec.schedule import Schedule
 from posterity_models.spec.targets import check_single, check_var
 from posterity_models.value import Value
 
@@ -34,6 +35,7 @@ class Spec(Value):
     data: DataSpec
     model: ModelSpec = ModelSpec()
     sampler: SamplerSpec = SamplerSpec()
+    schedule: Schedule | None = None
 
     @classmethod
     def from_yaml(cls, text: str | bytes) -> Self:

@@ -8,22 +8,31 @@ from threading import Event, Thread
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from posterity_jobs.coordinator import Refits
-from posterity_service.api import forecasts, models, probes, problems, refits, tables
+from posterity_jobs.refits import Refits
+from posterity_service.api import (
+    forecasts,
+    models,
+    probes,
+    problems,
+    refits,
+    schedules,
+    tables,
+    versions,
+)
 from posterity_service.api.access import Access
 from posterity_service.api.context import Context
+from posterity_service.api.guard import Guard
 from posterity_service.shelf import Shelf
-
-MAX_BODY_BYTES = 512 * 2**20
 
 
 def create_app(queue: Refits, access: Access) -> FastAPI:
     shelf = Shelf(queue.catalog.registry)
 
     @asynccontextmanager
-    async def watch_registry(_: FastAPI) -> AsyncIterator[None]:
+    async def keep_watch(_: FastAPI) -> AsyncIterator[None]:
         stop = Event()
-        Thread(target=shelf.watch, args=(stop,), daemon=True).start()
+        for loop in (shelf.watch, queue.keep_time):
+            Thread(target=loop, args=(stop,), daemon=True).start()
         yield
         stop.set()
 
@@ -31,16 +40,16 @@ def create_app(queue: Refits, access: Access) -> FastAPI:
         title="Posterity",
         summary="Calibrated Bayesian forecasts from a table.",
         version=version("posterity"),
-        lifespan=watch_registry,
-        max_body_size=MAX_BODY_BYTES,
+        lifespan=keep_watch,
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
         exception_handlers=problems.HANDLERS,
         generate_unique_id_function=lambda route: route.name,
     )
+    app.add_middleware(Guard)
     app.state.access = access
     app.state.context = Context(queue.catalog.registry, queue.catalog, queue, shelf)
-    for routes in (forecasts, models, tables, refits):
+    for routes in (forecasts, models, tables, refits, schedules, versions):
         app.include_router(routes.router, prefix="/v1", responses=problems.RESPONSES)
     app.include_router(probes.router)
     return app

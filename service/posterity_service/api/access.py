@@ -3,7 +3,7 @@
 import secrets
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
@@ -23,6 +23,13 @@ class Right(IntEnum):
 class Access:
     tokens: dict[Right, SecretStr | None]
     on_loopback: bool
+
+    @classmethod
+    def of(
+        cls, write: SecretStr, read: SecretStr | None, own: str | None, on_loopback: bool
+    ) -> Self:
+        owner = SecretStr(own) if own else None
+        return cls({Right.READ: read, Right.WRITE: write, Right.OWN: owner}, on_loopback)
 
     def right(self, request: Request, bearer: str) -> Right:
         rights = [

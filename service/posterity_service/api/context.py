@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from posterity_jobs.catalog import Catalog
-from posterity_jobs.coordinator import Refits
+from posterity_jobs.refits import Refits
 from posterity_jobs.registry import Registry
 from posterity_service.shelf import Shelf
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
+from posterity_jobs import logbook
 from posterity_models import ForecastRequest
 from posterity_models.request import EffectsRequest, ImpulseRequest, LearnedRequest
 from posterity_service.api.access import READS
@@ -52,7 +53,7 @@ def diagnostics(
 ) -> VersionDiagnostics:
     """Convergence and calibration of the champion, or of any `version`, a rejected one too."""
     found = service.registry.describe(name, version)
-    assessment = service.registry.assessment(found.run_id)
+    assessment = logbook.assessment(service.registry.store, found.run_id)
     return VersionDiagnostics(
         model=name, version=found.version, assessment=assessment, **dict(found.diagnostics)
     )

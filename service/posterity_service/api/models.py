@@ -2,39 +2,25 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter
 
-from posterity_jobs.records import Version
 from posterity_models import InputError, Spec
 from posterity_service.api.access import READS, WRITES, Right
 from posterity_service.api.context import Service
-from posterity_service.schemas import ModelDetail, ModelList, ModelSummary
+from posterity_service.schemas import ModelDetail, ModelList
 
 router = APIRouter(tags=["Models"])
 
 
 @router.get("/models", dependencies=[READS])
 def list_models(service: Service) -> ModelList:
-    listed = service.registry.models()
-    return ModelList(models=[ModelSummary(name=one.name, version=one.champion) for one in listed])
+    """Each with its champion, latest version, schedule and last refit."""
+    return ModelList(models=service.refits.health())
 
 
 @router.get("/models/{name}", dependencies=[READS])
 def describe_model(name: str, service: Service) -> ModelDetail:
     return ModelDetail.of(service.registry, name)
-
-
-@router.get("/models/{name}/versions/{version}", dependencies=[READS])
-def describe_version(name: str, version: Annotated[int, Path(ge=1)], service: Service) -> Version:
-    return service.registry.describe(name, version)
-
-
-@router.post("/models/{name}/versions/{version}/promote", dependencies=[WRITES])
-def promote(name: str, version: Annotated[int, Path(ge=1)], service: Service) -> ModelSummary:
-    """Make a version the champion, such as one that was rejected because its data looked broken."""
-    service.refits.promote(name, version)
-    service.shelf.refresh(name)
-    return ModelSummary(name=name, version=version)
 
 
 @router.put("/models/{name}")

@@ -1,11 +1,13 @@
-"""Starting refits and following them."""
+"""Starting, following and cancelling refits."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 
 from posterity_jobs.records import Refit
 from posterity_service.api.access import READS, WRITES
 from posterity_service.api.context import Service
-from posterity_service.schemas import RefitRequest
+from posterity_service.schemas import RefitList, RefitRequest
 
 router = APIRouter(tags=["Refits"])
 
@@ -16,6 +18,19 @@ def start_refit(
 ) -> Refit:
     """Queue a fit of the stored spec on its table. `force` goes in the body or the query."""
     return service.refits.submit(name, force=force or bool(request and request.force))
+
+
+@router.get("/models/{name}/refits", dependencies=[READS])
+def list_refits(
+    name: str, service: Service, limit: Annotated[int, Query(ge=1, le=1_000)] = 20
+) -> RefitList:
+    return RefitList(refits=service.refits.latest(name, limit))
+
+
+@router.post("/refits/{refit_id}/cancel", dependencies=[WRITES])
+def cancel_refit(refit_id: str, service: Service) -> Refit:
+    """A refit that has ended stays as it is."""
+    return service.refits.cancel(refit_id)
 
 
 @router.get("/refits/{refit_id}", dependencies=[READS])

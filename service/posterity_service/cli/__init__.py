@@ -36,12 +36,16 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000) -> None:
 
 
 @app.command()
-def serve(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+def serve(
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    replicas: Annotated[int | None, typer.Option(min=1, help="Processes that answer.")] = None,
+) -> None:
     """Serve the HTTP API until Ctrl-C or SIGTERM."""
     with explained(on_interrupt=0):
         from posterity_service.cli import serving
 
-        serving.serve(host, port, demo=False)
+        serving.serve(host, port, demo=False, replicas=replicas)
 
 
 @app.command()

@@ -15,9 +15,10 @@ from posterity_service.settings import Settings
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
-def serve(host: str, port: int, *, demo: bool) -> None:
+def serve(host: str, port: int, *, demo: bool, replicas: int | None = None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     settings = Settings.read()
+    settings = settings.model_copy(update={"replicas": replicas or settings.replicas})
     display.notice(f"Starting Ray and MLflow, with state in {settings.home}.")
     from posterity_service.server import running  # Takes seconds, so the notice comes first.
 

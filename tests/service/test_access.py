@@ -8,7 +8,7 @@ from pydantic import SecretStr
 from posterity_service.api.access import Access, Right
 from tests.jobs import sales
 
-QUESTIONS = ("/forecast", "/effects", "/learned", "/impulse-responses")
+QUESTIONS = ("/forecast", "/effects", "/learned", "/impulse-responses", "/history")
 ELSEWHERE = {"Host": "forecasts.test"}  # Only a header: the connection is to loopback.
 
 

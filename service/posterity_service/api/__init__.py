@@ -10,6 +10,8 @@ from fastapi_offline import FastAPIOffline
 
 from posterity_jobs.refits import Refits
 from posterity_service.api import (
+    browsing,
+    dashboard,
     forecasts,
     models,
     probes,
@@ -49,7 +51,8 @@ def create_app(queue: Refits, access: Access) -> FastAPI:
     app.add_middleware(Guard)
     app.state.access = access
     app.state.context = Context(queue.catalog.registry, queue.catalog, queue, shelf)
-    for routes in (forecasts, models, tables, refits, schedules, versions):
+    for routes in (forecasts, browsing, models, tables, refits, schedules, versions):
         app.include_router(routes.router, prefix="/v1", responses=problems.RESPONSES)
     app.include_router(probes.router)
+    app.include_router(dashboard.router)
     return app

@@ -1,0 +1,35 @@
+// Calls to the service. Paths are relative, so the page also works under a proxy's prefix.
+
+import * as tokens from "./token.js";
+
+export class Declined extends Error {}
+
+export async function call(method, path, body, token = tokens.kept()) {
+  const headers = {
+    ...(body && { "Content-Type": "application/json" }),
+    ...(token && { Authorization: `Bearer ${token}` }),
+  };
+  const response = await fetch(path, { method, headers, body: JSON.stringify(body) }).catch(() => {
+    throw new Error("The service does not answer.");
+  });
+  if (response.status === 401) {
+    const entered = await tokens.ask(Boolean(token));
+    if (!entered) throw new Declined("This needs a token.");
+    return call(method, path, body, entered);
+  }
+  if (!response.ok) {
+    const { detail } = await response.json().catch(() => ({}));
+    throw new Error(detail ?? `The service answered ${response.status}. Try again shortly.`);
+  }
+  if (token) tokens.keep(token);
+  return response.status === 204 ? null : response.json();
+}
+
+export const modelPath = (name) => `v1/models/${encodeURIComponent(name)}`;
+
+/** Questions name their version, so that no chart mixes two. */
+export const get = ({ model, version }, route, query) =>
+  call("GET", `${modelPath(model)}/${route}?${new URLSearchParams({ ...query, version })}`);
+
+export const ask = ({ model, version }, route, body) =>
+  call("POST", `${modelPath(model)}/${route}`, { ...body, version });

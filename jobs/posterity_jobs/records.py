@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from posterity_models import Spec
+from posterity_models.assessment.report import Hindsight
 from posterity_models.description import Description
 from posterity_models.diagnostics import Diagnostics
 from posterity_models.progress import Progress
@@ -67,16 +68,6 @@ class Refit(Outcome):
     @property
     def ended(self) -> bool:
         return self.status not in ("queued", "running")
-
-
-class Hindsight(Value):
-    """How a version's forecasts scored, once later refits had brought the truth."""
-
-    observations: int
-    periods: int
-    wql: float
-    relative_wql: float | None = Field(description="Over that of seasonal naive.")
-    coverage: float = Field(description="Of the 80% interval.")
 
 
 class VersionSummary(Value):

@@ -14,9 +14,10 @@ from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from pydantic_core import to_json
 
 from posterity_jobs import logbook
-from posterity_jobs.records import Definition, Hindsight, Refit, Standing, Version, VersionSummary
+from posterity_jobs.records import Definition, Refit, Standing, Version, VersionSummary
 from posterity_jobs.store import Store, every, missing_means, moment
 from posterity_models import InputError, Model, NotFoundError
+from posterity_models.assessment.report import Hindsight
 
 CHAMPION = "champion"
 MAX_VERSION = 2**31 - 1  # The database column's range.

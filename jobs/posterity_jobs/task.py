@@ -9,6 +9,7 @@ import posterity_models
 from posterity_jobs import logbook
 from posterity_jobs.catalog import Catalog
 from posterity_jobs.fanout import spread
+from posterity_jobs.hindsight import score_served
 from posterity_jobs.records import Definition, Outcome, VersionSummary
 from posterity_jobs.registry import Registry
 from posterity_models import InputError, Model, Spec, fit
@@ -30,6 +31,7 @@ def refit(
         fingerprint = _fingerprint(spec, panel.digest())
         if not force and (outcome := _already_fitted(registry, spec.name, fingerprint)):
             return outcome
+        score_served(registry, spec, panel)
         champion = _champion(registry, spec.name)
         model = fit(spec, frame, report, members=members, spread=spread, previous=champion)
     except (InputError, DamagedModelError) as error:

@@ -34,6 +34,7 @@ class Shelf:
 
     def __init__(self, registry: Registry) -> None:
         self.stocked = Event()
+        self.names = frozenset[str]()  # Of all models, served or not.
         self._registry = registry
         self._champions: dict[str, Loaded] = {}
         self._others: dict[tuple[str, int], Loaded] = {}  # The latest that were asked for.
@@ -84,6 +85,7 @@ class Shelf:
         while not stop.is_set():
             with self._faults.logged("list the models; what is loaded keeps answering"):
                 marks = {one.name: one.mark for one in self._registry.models()}
+                self.names = frozenset(marks)
                 for name in {*self._champions, *(key[0] for key in list(self._others))} - {*marks}:
                     self.refresh(name)
                 current = {

@@ -24,6 +24,7 @@ from posterity_service.api import (
 from posterity_service.api.access import Access
 from posterity_service.api.context import Context
 from posterity_service.api.guard import Guard
+from posterity_service.api.metrics import measure
 from posterity_service.shelf import Shelf
 
 
@@ -55,4 +56,5 @@ def create_app(queue: Refits, access: Access) -> FastAPI:
         app.include_router(routes.router, prefix="/v1", responses=problems.RESPONSES)
     app.include_router(probes.router)
     app.include_router(dashboard.router)
+    measure(app, app.state.context)
     return app

@@ -1,0 +1,1 @@
+"""What Prometheus scrapes: all replicas' requests, and each model's health."""

@@ -13,12 +13,13 @@ from posterity_models import limits
 from posterity_models.counts import CountOutlook
 from posterity_models.draws import DRAWS
 from posterity_models.errors import InputError, about, naming
-from posterity_models.fleet import newcomers, shocks
+from posterity_models.fleet import newcomers
 from posterity_models.forecast import Answer, Forecast, SeriesForecast, Skipped
 from posterity_models.limits import MAX_HORIZON
 from posterity_models.paths import Paths, Scale
 from posterity_models.regression.outlook import Outlook, Shared
 from posterity_models.request import ForecastRequest
+from posterity_models.summaries import Summary
 from posterity_models.tables import Key, Rows, Traits
 from posterity_models.timeline import listed
 from posterity_models.var.outlook import VarOutlook
@@ -41,20 +42,16 @@ class Question:
             record, scale = schema.key_record(key), self._scale(key, target, notes)
             named = {"series": record, "new_member": key in self._new, "target": target}
             paths = _compared(versions, scale, record)
-            forecasts.append(
-                SeriesForecast.of(paths, request, time=self._time, scale=scale, **named)
-            )
+            forecasts.append(self._summary.ahead(paths, time=self._time, scale=scale, **named))
             if len(blanks := paths.values[1 : -request.horizon]):
                 time = schema.calendar.labels(self._origin + np.arange(1 - len(blanks), 1))
-                nowcasts.append(
-                    SeriesForecast.summary(blanks, {}, request, time=time, scale=scale, **named)
-                )
+                nowcasts.append(self._summary.of(blanks, time=time, scale=scale, **named))
             if request.total_by is not None:
                 group = self._group(traits)
                 totals[group] = (
                     list(map(add, totals[group], versions)) if group in totals else versions
                 )
-        answer = Answer.model_construct(
+        answer = Answer(
             origin=schema.calendar.labels([self._origin])[0],
             time_column=schema.time,
             timezone=schema.calendar.zone,
@@ -95,7 +92,7 @@ class Question:
         record = {name: schema.level(name, level) for name, level in levels}
         labels = {"series": record, "target": schema.target, "time": self._time}
         paths = _compared(versions, request.scale, record)
-        return SeriesForecast.of(paths, request, scale=request.scale, **labels)
+        return self._summary.ahead(paths, scale=request.scale, **labels)
 
     def _scale(self, key: Key, target: str, notes: list[str]) -> Scale:
         """A VAR mixes amounts with rates, and a rate that may cross zero has no growth."""
@@ -115,9 +112,7 @@ class Question:
         calendar, population = model.schema.calendar, model.population
         future = self._rows(request.future, "future")
         baseline = None if request.baseline is None else self._rows(request.baseline, "baseline")
-        coupled = population and shocks.coupling(
-            model.spec, population.summary.groups, population.shares, request.horizon
-        )
+        coupling = model.coupling
         index = population.index_paths(origin + request.horizon) if population else None
         long_ago = min(max(calendar.period("year") or 52, 3), MAX_HORIZON)
         for key in self._asked():
@@ -139,18 +134,14 @@ class Question:
                     if entry
                     else self._newcomer(key, (baseline or future).get(key))
                 )
-                shared = Shared(coupled(key, traits), index) if coupled else None
+                shared = (
+                    Shared(coupling.keys(traits), coupling.weights, index) if coupling else None
+                )
                 planned, remarks = self._by_target(outlook, future.get(key), shared)
                 versions = [planned]
                 if baseline is not None:
                     with naming({"in": "baseline"}):
                         versions.append(self._by_target(outlook, baseline.get(key), shared)[0])
-                if not np.isfinite(
-                    sum(p.values.sum() for version in versions for p in version.values())
-                ):
-                    raise InputError(
-                        "The forecast overflows. Check the request's values and units."
-                    )
             if entry and not entry.passed:
                 remarks = [*remarks, "The fit did not pass the gate; see the diagnostics."]
             notes += [about(record, remark) for remark in remarks]
@@ -174,17 +165,18 @@ class Question:
         series = newcomers.first_rows(
             model.spec, model.schema, key, self._history.get(key), self._origin
         )
-        siblings = newcomers.nearest(traits, model.roster)
-        rates = [entry.rate for entry in siblings if entry.rate is not None]
-        if 2 * len(rates) > len(siblings) and len(model.roster) > 1:
+        if (rates := model.kin.rates(traits)) is not None:
             return CountOutlook.checked(model.spec, series, np.resize(rates, 2 * DRAWS))
         if model.population is None:
             raise InputError(
                 "new_members needs a model that has learned from several series that vary."
             )
-        alike = newcomers.nearest(traits, [entry for entry in model.roster if entry.rate is None])
-        about_it = series, traits, alike, planned
+        about_it = series, traits, model.kin.siblings(traits), planned
         return newcomers.Newcomer(model.spec, model.schema, model.population, *about_it).outlook()
+
+    @cached_property
+    def _summary(self) -> Summary:
+        return Summary(self.request)
 
     @cached_property
     def _time(self) -> list[str | int]:
@@ -237,5 +229,7 @@ class Question:
 
 def _compared(versions: list[Paths], scale: Scale, record: dict[str, str | int]) -> Paths:
     """The paths under `future`, less those under any baseline."""
+    if scale == "level":
+        return reduce(sub, versions)
     with naming(record):
         return reduce(sub, (version.on(scale) for version in versions))

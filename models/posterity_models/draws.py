@@ -1,5 +1,6 @@
 """How many draws an answer uses, which ones, and where its randomness comes from."""
 
+import hashlib
 import zlib
 
 import numpy as np
@@ -13,6 +14,12 @@ DRAWS = 1_000  # Each gives two paths.
 def seed_for(spec: Spec, name: tuple[str, ...]) -> list[int]:
     """The randomness of a series or a level depends on no other."""
     return [spec.sampler.seed, zlib.crc32(repr(name).encode())]
+
+
+def key_for(spec: Spec, name: tuple[str, ...], use: str) -> int:
+    """The same, for `kernels.normals`."""
+    digest = hashlib.blake2b(repr((spec.sampler.seed, name, use)).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
 
 
 def evenly(usable: Ints, count: int) -> Ints:

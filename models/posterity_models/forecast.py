@@ -2,6 +2,7 @@
 
 import datetime
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -9,12 +10,12 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from posterity_models.arrays import Floats
-from posterity_models.paths import Paths, Scale
-from posterity_models.request import ForecastRequest
+from posterity_models.arrays import Floats, Ints
+from posterity_models.paths import Scale
 from posterity_models.tables.calendar import timestamps
 
 COLUMNS = ("target", "mean")
+_TEXT = pd.StringDtype(na_value=np.nan)
 
 
 class SeriesForecast(BaseModel):
@@ -24,41 +25,16 @@ class SeriesForecast(BaseModel):
     time: list[str | int]
     mean: list[float]
     quantiles: dict[str, list[float]]
-    exceeds: dict[str, list[float]] = Field({}, exclude_if=lambda chances: not chances)
+    exceeds: dict[str, list[float]] = Field(
+        default_factory=dict, exclude_if=lambda chances: not chances
+    )
     """By threshold: the probability of a value above it."""
-    components: dict[str, list[float]] = Field({}, exclude_if=lambda components: not components)
+    components: dict[str, list[float]] = Field(
+        default_factory=dict, exclude_if=lambda components: not components
+    )
     """By name. They add up to the mean."""
     scale: Scale = Field("level", exclude_if=lambda scale: scale == "level")
-    paths: list[list[float]] = Field([], exclude_if=lambda paths: not paths)
-
-    @classmethod
-    def of(cls, joint: Paths, request: ForecastRequest, **labels: Any) -> "SeriesForecast":
-        """Summarise the horizon, last of all: sums are taken along each path first."""
-        paths, components = joint.values[-request.horizon :], joint.components
-        if request.cumulative:
-            paths = paths.cumsum(axis=0)
-            components = {name: means.cumsum() for name, means in components.items()}
-        return cls.summary(paths, components, request, **labels)
-
-    @classmethod
-    def summary(
-        cls, paths: Floats, components: dict[str, Floats], request: ForecastRequest, **labels: Any
-    ) -> "SeriesForecast":
-        count = paths.shape[1]
-        ordered = np.sort(paths, axis=1)
-        # A quantile is one of the paths' values, so those of counts are whole numbers.
-        ranks = np.round(np.array(request.quantiles) * (count - 1)).astype(int)
-        quantiles = ordered[:, ranks].T.tolist()
-        # The second half of the paths mirrors the first.
-        shown = np.linspace(0, count // 2, request.paths, endpoint=False).astype(int)
-        return cls.model_construct(
-            mean=paths.mean(axis=1).tolist(),
-            quantiles=dict(zip(map(label, request.quantiles), quantiles, strict=True)),
-            exceeds={label(at): (paths > at).mean(axis=1).tolist() for at in request.exceeds},
-            components={name: means.tolist() for name, means in components.items()},
-            paths=paths[:, shown].T.tolist(),
-            **labels,
-        )
+    paths: list[list[float]] = Field(default_factory=list, exclude_if=lambda paths: not paths)
 
     def component(self, name: str) -> list[float]:
         """0 for one that its model lacks. A nowcast is not split."""
@@ -80,9 +56,11 @@ class Answer(BaseModel):
     skipped: list[Skipped]
     notes: list[str]
     forecasts: list[SeriesForecast]
-    totals: list[SeriesForecast] = Field([], exclude_if=lambda totals: not totals)
+    totals: list[SeriesForecast] = Field(default_factory=list, exclude_if=lambda totals: not totals)
     """With `total_by`: each one's `series` holds the levels of those factors."""
-    nowcasts: list[SeriesForecast] = Field([], exclude_if=lambda nowcasts: not nowcasts)
+    nowcasts: list[SeriesForecast] = Field(
+        default_factory=list, exclude_if=lambda nowcasts: not nowcasts
+    )
     """In a VAR: each target's periods from its last observation up to the origin."""
 
     def times(self) -> "pd.Index[Any]":
@@ -118,7 +96,7 @@ class Answer(BaseModel):
             return np.fromiter(chain.from_iterable(lists), float, len(each))
 
         columns: dict[str, Any] = {
-            name: pd.Index([item.series[name] for item in items])[each] for name in first.series
+            name: _spread([item.series[name] for item in items], each) for name in first.series
         }
         if times is None:
             columns[self.time_column] = [label for item in items for label in item.time]
@@ -128,9 +106,9 @@ class Answer(BaseModel):
             columns[self.time_column] = times[
                 np.arange(len(each)) + (ends - np.cumsum(lengths))[each]
             ]
-        columns["target"] = np.array([item.target for item in items])[each]
+        columns["target"] = _spread([item.target for item in items], each)
         if any(item.scale != "level" for item in items):
-            columns = beside(columns, {"scale": np.array([item.scale for item in items])[each]})
+            columns = beside(columns, {"scale": _spread([item.scale for item in items], each)})
         columns["mean"] = joined(item.mean for item in items)
         for level in first.quantiles:
             columns[level] = joined(item.quantiles[level] for item in items)
@@ -154,10 +132,38 @@ class Forecast:
         return self.answer.frame(self.times)
 
 
+def _spread(labels: list[Any], each: Ints) -> Any:
+    """A column. pandas is slow to find out that it is text."""
+    if all(isinstance(one, str) for one in labels):
+        return pd.array(np.array(labels, object)[each], _TEXT)
+    return pd.Index(labels)[each]
+
+
 def beside(theirs: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
     """The user's columns and then an answer's, of which a namesake gets an underscore."""
     return theirs | {name + "_" * (name in theirs): values for name, values in ours.items()}
 
 
+def stacked(parts: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    """The columns of several parts of a table. In each, a single value fills its column."""
+    columns: dict[str, list[Any]] = {}
+    for part in parts:
+        length = max(len(cells) for cells in part.values() if isinstance(cells, list))
+        for name, cells in part.items():
+            columns.setdefault(name, []).extend(
+                cells if isinstance(cells, list) else [cells] * length
+            )
+    return columns
+
+
+def quantiles_of(draws: Floats, levels: list[float]) -> Floats:
+    """(level, ...) of (..., draw): `np.quantile`, whose partition is far slower than a sort."""
+    ordered, last = np.moveaxis(np.sort(draws), -1, 0), draws.shape[-1] - 1
+    share, below = np.modf(np.array(levels) * last)
+    low, high = (ordered[at.clip(max=last).astype(int)] for at in (below, below + 1))
+    return np.asarray(low + ((high - low).T * share).T)
+
+
+@lru_cache(maxsize=4096)
 def label(level: float) -> str:
-    return np.format_float_positional(level, 12, fractional=False, trim="-")
+    return np.format_float_positional(level + 0.0, 12, fractional=False, trim="-")

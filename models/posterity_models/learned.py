@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from posterity_models.arrays import Floats, Ints
-from posterity_models.forecast import beside, label
+from posterity_models.forecast import beside, label, quantiles_of, stacked
 from posterity_models.request import LearnedRequest, Quantity
 from posterity_models.tables import Calendar
 
@@ -44,8 +44,8 @@ class Estimate(BaseModel):
         request: LearnedRequest,
     ) -> "Estimate":
         draws = np.atleast_2d(finding.draws)
-        quantiles = np.quantile(draws, request.quantiles, axis=1).tolist()
-        return cls.model_construct(
+        quantiles = quantiles_of(draws, request.quantiles).tolist()
+        return cls(
             series=series,
             target=finding.target,
             quantity=finding.quantity,
@@ -57,7 +57,7 @@ class Estimate(BaseModel):
 
     def columns(self, time_column: str) -> dict[str, Any]:
         names = {"target": self.target, "quantity": self.quantity, "term": self.term}
-        times = {time_column: np.array(self.time or None, object, ndmin=1)}
+        times = {time_column: self.time}
         return beside(self.series | times, {**names, "mean": self.mean, **self.quantiles})
 
 
@@ -67,8 +67,11 @@ class Learned(BaseModel):
 
     def frame(self) -> pd.DataFrame:
         """A row for each estimate, or for each period of one that moves."""
-        frames = [pd.DataFrame(estimate.columns(self.time_column)) for estimate in self.estimates]
-        return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+        columns = stacked([estimate.columns(self.time_column) for estimate in self.estimates])
+        if not columns:
+            return pd.DataFrame()
+        times = pd.Series(columns[self.time_column], dtype=object)
+        return pd.DataFrame(columns | {self.time_column: times})
 
 
 def local_r2(signal: Floats, noise_variance: Floats) -> Floats:

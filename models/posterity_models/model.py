@@ -7,27 +7,25 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pandas as pd
 
-from posterity_models import limits, storage
+from posterity_models import limits, storage, warming
 from posterity_models.answering import Question
-from posterity_models.assessment.probe import latest
 from posterity_models.assessment.report import Assessment
 from posterity_models.description import Description
 from posterity_models.diagnostics import Diagnostics
 from posterity_models.effort import Workload
 from posterity_models.errors import InputError, NotFoundError
-from posterity_models.fleet import newcomers
 from posterity_models.fleet.effects import Effects, summarise
+from posterity_models.fleet.kin import Kin
 from posterity_models.fleet.population import Population
+from posterity_models.fleet.shocks import Coupling
 from posterity_models.forecast import Forecast
 from posterity_models.learned import Estimate, Learned
 from posterity_models.request import EffectsRequest, ForecastRequest, ImpulseRequest, LearnedRequest
 from posterity_models.roster import AnyMember, Entry
 from posterity_models.spec import Spec
-from posterity_models.tables import Key, Rows, Schema, Traits, select
-from posterity_models.timeline import last_observed, last_step
+from posterity_models.tables import Key, Schema, Traits, select
 from posterity_models.var import responses
 from posterity_models.var.member import VarMember
 from posterity_models.var.responses import Responses
@@ -133,15 +131,8 @@ class Model:
         return assess(self)
 
     def warm(self) -> None:
-        """Load the kernels that requests use, so that the first one is as quick as the rest."""
-        member = self.specimen
-        end, typical = last_step(member.series), latest(member.series.regressors)
-        observed = member.series.target[last_observed(member.series) - member.series.start]
-        history, future = (
-            Rows(np.array([end + ahead]), np.array([target]), typical[None])
-            for ahead, target in ((1, observed), (2, observed * np.nan))
-        )
-        member.outlook(history).paths(future, end + 1, 1)
+        """Load the code that forecasts use, so that the first one is as quick as the rest."""
+        warming.warm(self)
 
     def save(self, folder: str | Path) -> None:
         storage.write(Path(folder), self)
@@ -163,6 +154,16 @@ class Model:
     def specimen(self) -> AnyMember:
         """A member with the model's own components, if any has more than the count model."""
         return self.members[next((n for n, e in enumerate(self.roster) if e.rate is None), 0)]
+
+    @cached_property
+    def kin(self) -> Kin:
+        return Kin(self.roster)
+
+    @cached_property
+    def coupling(self) -> Coupling | None:
+        if not (population := self.population):
+            return None
+        return Coupling(self.spec, population.summary.groups, population.shares)
 
     @cached_property
     def _workload(self) -> Workload:
@@ -193,7 +194,7 @@ class Model:
                 raise InputError(f"{place} is a fitted series. Ask for it under series.")
             if key in members:
                 raise InputError(f"{place} repeats an earlier member. List each once.")
-            members[key] = newcomers.completed(traits, self.roster)
+            members[key] = self.kin.completed(traits)
         return members
 
     def _records(self, table: pd.DataFrame) -> Any:

@@ -53,10 +53,10 @@ def apportioned(
     """Mean contributions in the user's units, of (time, path) terms that add up before `restore`.
 
     The first term is the base, and is restored alone. In each path, the others share the step from
-    there to the restored sum in proportion to their size.
+    there to the restored sum in proportion to their size. `restore` may work in place.
     """
     (name, base), *rest = terms.items()
-    total, start = sum((term for _, term in rest), np.zeros_like(base)), restore(base)
+    total, start = sum((term for _, term in rest), np.zeros_like(base)), restore(base.copy())
     step = np.where(np.abs(total) < 1e-7, 1e-7, total)
-    slope = (restore(base + step) - start) / step
+    slope = (restore(np.add(base, step, order="C")) - start) / step
     return {name: start.mean(axis=1)} | {name: (slope * term).mean(axis=1) for name, term in rest}

@@ -18,7 +18,10 @@ from posterity_models.value import Value
 
 
 def _records(table: Any) -> Any:
-    return table.to_dict("records") if isinstance(table, pd.DataFrame) else table
+    if not isinstance(table, pd.DataFrame):
+        return table
+    names = table.columns.tolist()  # `to_dict` takes several times as long.
+    return [dict(zip(names, row, strict=True)) for row in table.to_numpy(object).tolist()]
 
 
 def _scalar(cell: Any) -> Any:

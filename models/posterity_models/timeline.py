@@ -70,6 +70,8 @@ def held(values: Floats) -> Floats:
 
 def interpolated(values: Floats) -> Floats:
     """With holes filled along straight lines; zeros if nothing is known. Time comes first."""
+    if not np.isnan(values).any():
+        return values.copy()
     if values.ndim > 1:
         return np.column_stack([interpolated(column) for column in values.T])
     known = np.flatnonzero(~np.isnan(values))

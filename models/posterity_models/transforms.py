@@ -5,7 +5,7 @@ import numpy as np
 from posterity_models.arrays import Floats
 from posterity_models.spec.model import Transform
 
-_LARGEST_EXPONENT = 300.0  # Leaves room to add up paths without overflow.
+LARGEST_EXPONENT = 300.0  # Leaves room to add up paths without overflow.
 
 
 def forward(transform: Transform, values: Floats) -> Floats:
@@ -17,7 +17,7 @@ def forward(transform: Transform, values: Floats) -> Floats:
 
 def backward(transform: Transform, values: Floats) -> Floats:
     if transform == "log":
-        return np.exp(np.minimum(values, _LARGEST_EXPONENT))
+        return np.exp(np.minimum(values, LARGEST_EXPONENT))
     return values * np.abs(values) if transform == "sqrt" else values
 
 

@@ -61,6 +61,16 @@ def test_a_seasonal_regressor_keeps_its_season():
     assert forecast["0.5"].to_numpy() == pytest.approx(2 * wave[240:], abs=1.5)
 
 
+def test_a_regressor_of_zeros_and_ones_keeps_to_them():
+    rng = np.random.default_rng(0)
+    x = 1.0 * (rng.random(1_000) < 0.2)
+    frame = table(10 * x + rng.normal(0, 0.5, 1_000), x=x)
+    promoted = fitted(frame, regressors={"x": {"future": "model"}}, outliers="keep", **PLAIN)
+    forecast = promoted.forecast(6, exceeds=[2.5, 7.5])
+    assert forecast["P(>2.5)"].to_numpy() == pytest.approx(0.2, abs=0.06)
+    assert forecast["P(>7.5)"].to_numpy() == pytest.approx(forecast["P(>2.5)"], abs=0.002)
+
+
 def test_a_regressor_that_has_no_shocks_is_held_with_a_note():
     frame = driven(100).assign(x=np.arange(100.0))
     forecast = fitted(frame, regressors={"x": {"future": "model"}}, **PLAIN).forecast(2)

@@ -3,13 +3,23 @@
 import numpy as np
 import pytest
 from scipy.linalg import block_diag
-from scipy.stats import multivariate_normal
+from scipy.stats import kstest, multivariate_normal, norm
 from statsmodels.tsa.statespace.mlemodel import MLEModel
 
-from posterity_models.kernels import gram, kalman, simulation, smoother
+from posterity_models.kernels import (
+    forward,
+    gram,
+    kalman,
+    normals,
+    ranks,
+    simulation,
+    smoother,
+    updating,
+)
 from posterity_models.kernels.system import Dynamics, Rows, transitions
 
 LENGTH = 30
+NOTHING = np.empty((0, 0, 0))
 PLAIN = [(n, s, m, 0) for n in (5, 8, 19) for s in (False, True) for m in (False, True)]
 
 
@@ -192,31 +202,92 @@ def test_drawn_states_and_paths_have_the_predictive_moments(order):
     at = np.tile(case.log_variance, (paths, 1)), np.tile(case.persistence, (paths, 1))
     past = Rows(*(array[:-ahead] for array in case.rows))
     states = simulation.draw_states(*kalman.moments(*at, past, case.dynamics), rng)
-    phi, q, _ = transitions(case.dynamics, *at)
-    theta = case.theta[:, None].repeat(paths, axis=1)
-    simulated = simulation.simulate(
-        *(states.T.copy(), phi, np.sqrt(q), np.exp(at[0][:, 0] / 2), theta, case.dynamics),
-        *(case.loadings[-ahead:].copy(), np.empty((0, 0, 0)), np.full(8, -1)),
-        *(np.zeros(8, np.int64), np.full(ahead, np.nan), rng),
-        *(np.empty((0, 0, 0)), np.full(8, -1), np.zeros(8, np.int64), np.empty((0, 0, 0))),
-    )
-    sd, error = np.sqrt(np.diag(covariance)), 4 / np.sqrt(paths / 2)
-    assert (simulated.mean(axis=1) - mean) / sd == pytest.approx(0, abs=error)
-    assert (np.cov(simulated) - covariance) / np.outer(sd, sd) == pytest.approx(0, abs=1.5 * error)
+    simulated = run(states, *at, case.dynamics, case.loadings[-ahead:], np.full(ahead, np.nan))
+    assert_moments(simulated.T, mean, covariance, paths / 2)
+
+
+def run(states, log_variance, persistence, dynamics, known, target, terms=NOTHING, **layout):
+    """The paths, as (time, path), with nothing shared."""
+    none = np.full(len(dynamics.mean), -1)
+    plain = {"lags": none + 1, "groups": none + 1, "cycles": np.empty((0, 2), int), "places": none}
+    start = forward.Start(states, np.exp(log_variance), persistence, np.arange(len(states)))
+    loadings, shocks = forward.Loadings(known.copy(), **plain | layout), forward.Shocks(-none, none)
+    return forward.simulate(start, dynamics, loadings, target, shocks, terms)[1:]
+
+
+def assert_moments(sample, mean, covariance, independent):
+    sd, error = np.sqrt(np.diag(covariance)), 4.5 / np.sqrt(independent)
+    assert (sample.mean(axis=0) - mean) / sd == pytest.approx(0, abs=error)
+    assert (np.cov(sample.T) - covariance) / np.outer(sd, sd) == pytest.approx(0, abs=1.5 * error)
+
+
+def walks(steps):
+    """Random walks, with these multiples of the second variance."""
+    weights, none = np.outer(steps, [0.0, 1.0]), np.empty(0, int)
+    zeros = np.zeros(len(steps))
+    return Dynamics(0 * weights, weights, zeros, np.full(len(steps), -1), none, zeros, none)
 
 
 def test_paths_follow_their_own_lags_and_keep_what_was_observed():
-    state, ones = np.array([[1.0], [0.5], [-0.25]]).repeat(2, axis=1), np.ones((3, 2))
+    states, terms = np.tile([1.0, 0.5, -0.25], (8, 1)), np.zeros((2, 1, 16))
     target = np.array([4.0, 2.0, np.nan, 10.0, np.nan])
-    dynamics, terms = Case(5, static=True, missing=False).dynamics, np.zeros((2, 1, 2))
-    paths = simulation.simulate(
-        *(state, ones, 0 * ones, np.zeros(2), np.empty((0, 2)), dynamics, np.ones((3, 3))),
-        *(np.empty((0, 0, 0)), np.full(3, -1)),
-        *(np.arange(3), target, np.random.default_rng(0), np.empty((0, 0, 0)), np.full(3, -1)),
-        *(np.array([0, 1, 1]), terms),
+    paths = run(
+        *(states, np.full((8, 2), -np.inf), np.empty((8, 0)), walks([0, 0, 0]), np.ones((3, 3))),
+        *(target, terms),
+        lags=np.arange(3),
+        groups=np.array([0, 1, 1]),
     )
     assert paths[:, 0] == pytest.approx([1 + 1 - 1, 10, 1 + 5 - 0.25])
     assert terms[:, 0, 0] == pytest.approx([1, 5 - 0.25])
+
+
+def test_one_shock_moves_a_season_as_a_shock_for_each_state_would():
+    draws, steps, times = 20_000, np.array([3.0, 1, 0.5, 3, 1, 0.5]), np.arange(14)
+    angles = 2 * np.pi * np.outer(times, [1, 2, 3]) / 6
+    known, state = np.hstack([np.cos(angles), np.sin(angles)]), np.arange(6.0)
+    paths = run(
+        *(np.tile(state, (draws, 1)), np.log(np.tile([0.1, 2], (draws, 1))), np.empty((draws, 0))),
+        *(walks(steps), known, np.full(len(times), np.nan)),
+        cycles=np.array([[0, 6]]),
+    )
+    covariance = np.minimum.outer(times, times) * (known * 2 * steps @ known.T) + 0.1 * np.eye(14)
+    assert_moments(paths.T, known @ state, covariance, draws)
+
+
+@pytest.mark.parametrize("first", [0, 10])
+def test_filtering_draws_side_by_side_matches_the_plain_filter(case, first):
+    draws, count, nowhere = 8_000, case.count, updating.NOWHERE
+    at = np.tile(case.log_variance, (draws, 1)), np.tile(case.persistence, (draws, 1))
+    fixed = case.dynamics.mean[:, None].repeat(draws, axis=1), transitions(case.dynamics, *at)
+    early, late = (Rows(*(a[cut] for a in case.rows)) for cut in (slice(first), slice(first, None)))
+    belief = np.empty((draws // 8, count + 2, count, 8))
+    _, before = updating.advance(nowhere, *fixed, early, case.dynamics, 1, belief)
+    states, after = updating.advance(belief, *fixed, late, case.dynamics, 2, nowhere)
+    assert before + after == pytest.approx(case.likelihood()[0])
+    mean, covariance = case.moments()
+    assert_moments(states, mean[0, :count], covariance[0, :, :count], draws)
+
+
+def test_normals_are_normal_and_independent_across_streams_and_positions():
+    values = np.empty((2_000, 256), np.float32)
+    for stream, row in enumerate(values):
+        normals.fill(row, -7, stream - 5)
+    assert kstest(values.ravel(), "norm").pvalue > 0.001
+    assert (np.abs(values) > 3.5).sum() == pytest.approx(2 * norm.sf(3.5) * values.size, abs=60)
+    for table in (values, values.T, values**2, values.T**2):
+        between = np.corrcoef(table[:256])[np.triu_indices(256, 1)] * np.sqrt(table.shape[1])
+        assert between.std() == pytest.approx(1, abs=0.03) and np.abs(between).max() < 6
+
+
+def test_ranks_are_those_of_a_sort():
+    rng, at = np.random.default_rng(0), np.array([0, 1, 1, 200, 1_000, 1_001, 1_998, 1_999])
+    z = rng.normal(size=2_000)
+    rows = np.array(
+        [z, np.exp(9 * z), z.clip(0), rng.poisson(1, 2_000), 0 * z, 1e12 + z, z / 1e300]
+    )
+    mean, *values = ranks.summarise(rows, at)
+    assert mean == pytest.approx(rows.mean(axis=1), rel=1e-12)
+    assert (np.transpose(values) == np.sort(rows)[:, at]).all()
 
 
 def test_stable_agrees_with_the_roots():

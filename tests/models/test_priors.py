@@ -6,7 +6,7 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 
-from posterity_models.kernels import simulation
+from posterity_models.kernels import forward
 from posterity_models.kernels.system import transitions
 from posterity_models.regression import priors
 from posterity_models.regression.choices import choose
@@ -40,18 +40,17 @@ def test_the_signals_variance_averages_sigma2_tau2(count, options):
     sigma, r2, log_variance, *phi = pm.draw(
         [prior[name] for name in names], draws, random_seed=rng, mode="FAST_COMPILE"
     )
-    phi, q, initial = transitions(
-        system.dynamics, log_variance, phi[0] if phi else np.zeros((draws, 0))
-    )
-    state = np.sqrt(initial) * rng.normal(size=initial.shape)
-    state[0] = 0
-    loadings = rows.loadings[:, : len(state)].copy()
-    signal = simulation.simulate(
-        *(state, phi, np.sqrt(q), np.zeros(draws), np.empty((0, draws)), system.dynamics, loadings),
-        *(np.empty((0, 0, 0)), np.full(len(state), -1)),
-        *(system.lags, np.full(length, np.nan), rng, np.empty((0, 0, 0)), -1 - system.lags),
-        *(system.groups, np.empty((0, 0, 0))),
-    )
+    persistence = phi[0] if phi else np.zeros((draws, 0))
+    initial = transitions(system.dynamics, log_variance, persistence).initial.T
+    state, none = np.sqrt(initial) * rng.normal(size=initial.shape), -1 - 0 * system.lags
+    state[:, 0], log_variance[:, 0] = 0, -np.inf
+    loadings = rows.loadings[:, : len(none)].copy()
+    signal = forward.simulate(
+        forward.Start(state.copy(), np.exp(log_variance), persistence, np.arange(draws)),
+        system.dynamics,
+        forward.Loadings(loadings, system.lags, system.groups, system.cycles, none),
+        *(np.full(length, np.nan), forward.Shocks(np.array([0]), none), np.empty((0, 0, 0))),
+    )[1:, :draws]
     ratio = (signal[2:] ** 2).mean(axis=0) / (sigma**2 * r2 / (1 - r2))
     # The first two rows, which lack lags, are left out; that moves the columns' variance by ~1%.
     assert ratio.mean() == pytest.approx(1, abs=4 * ratio.std() / np.sqrt(draws / 2) + 0.01)

@@ -4,12 +4,14 @@ level[t + 1] = level[t] + slope[t] + drift + shock, where slope and ar are AR(1)
 The stationary trend is an AR(1) around the intercept, and takes a share of the signal's variance.
 """
 
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
 
 from posterity_models.arrays import Floats
 from posterity_models.components import Part, Persistence, State, Window
+from posterity_models.draws import DRAWS
 from posterity_models.value import Value
 
 type Term = Literal["level", "slope", "drift", "ar", "stationary"]
@@ -30,6 +32,7 @@ _STATES: dict[Term, State] = {
         persistence=Persistence("coefficient", "stationary trend"),
     ),
 }
+_FADING = np.resize([1, 0, 2, 0.5, 1.5], DRAWS)
 
 
 class Trend(Value):
@@ -45,9 +48,10 @@ class Trend(Value):
         return np.tile([float(not state.slope) for state in self.states()], (len(window.steps), 1))
 
 
-def fading(seen: int, paths: int) -> Floats:
-    """Each path's φ for a drift that was seen for so many periods.
+@lru_cache(maxsize=512)
+def fading(seen: int) -> Floats:
+    """Each draw's φ for a drift that was seen for so many periods.
 
-    It fades by about 1 / seen a period. As nobody knows that it will, a fifth of the paths keep it.
+    It fades by about 1 / seen a period. As nobody knows that it will, a fifth of the draws keep it.
     """
-    return 1 - np.resize(np.array([1, 0, 2, 0.5, 1.5]) / seen, paths)
+    return np.asarray(1 - _FADING / seen)

@@ -11,7 +11,7 @@ from posterity_models import limits
 from posterity_models.arrays import Floats
 from posterity_models.errors import InputError
 from posterity_models.fleet.groups import Level
-from posterity_models.forecast import label
+from posterity_models.forecast import label, quantiles_of
 from posterity_models.request import EffectsRequest
 from posterity_models.spec import Spec
 from posterity_models.tables import Schema, Traits
@@ -56,22 +56,26 @@ def summarise(
     groups = population.summary.groups.terms
     levels = sum(len(term.levels if members is None else members) for term in groups)
     limits.NUMBERS.check(levels * len(terms) * (1 + len(request.quantiles)))
-    additive = not features.link.multiplies
+    usual, rows = (
+        "log" if features.link.multiplies else "additive",
+        list(map(features.names.index, terms)),
+    )
+    own = {"volatility": "log"} | {term: "coefficient" for term in terms if term.startswith("lag ")}
+    scales = [own.get(term, usual) for term in terms]
+    units = np.array([1 if term in own else features.link.unit for term in terms])[:, None]
     effects = []
     for factor, level, new, draws in _draws(spec, schema, population, members, request):
-        for term in terms:
-            plain = term == "volatility" or term.startswith("lag ")
-            values = draws[features.names.index(term)] * (1 if plain else features.link.unit)
-            scale = "additive" if additive else "log"
-            quantiles = np.quantile(values, request.quantiles).tolist()
+        chosen = draws[rows] * units
+        summaries = chosen.mean(axis=1).tolist(), quantiles_of(chosen, request.quantiles).T.tolist()
+        for term, scale, mean, quantiles in zip(terms, scales, *summaries, strict=True):
             effects.append(
                 Effect(
                     factor=factor,
                     level=level,
                     term=term,
-                    scale=("log" if term == "volatility" else "coefficient") if plain else scale,
+                    scale=scale,
                     new=new,
-                    mean=values.mean(),
+                    mean=mean,
                     quantiles=dict(zip(map(label, request.quantiles), quantiles, strict=True)),
                 )
             )

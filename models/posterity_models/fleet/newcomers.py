@@ -1,6 +1,5 @@
 """A member that the fit has not seen: its draws come from the population."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -10,46 +9,32 @@ import numpy as np
 from posterity_models import inputs
 from posterity_models.arrays import Floats
 from posterity_models.components.regressor import Regressor
-from posterity_models.draws import DRAWS, seed_for
+from posterity_models.draws import DRAWS, key_for, seed_for
 from posterity_models.errors import InputError
 from posterity_models.fleet import variances
 from posterity_models.fleet.features import per_feature, pooled
 from posterity_models.fleet.importance import Weighted
+from posterity_models.fleet.kin import Siblings
 from posterity_models.fleet.members import Fitter, Task, informed
 from posterity_models.fleet.population import Population
 from posterity_models.fleet.survey import measure
-from posterity_models.kernels import kalman, simulation
+from posterity_models.kernels import updating
+from posterity_models.kernels.system import Rows as SystemRows
+from posterity_models.kernels.system import Transitions, transitions
+from posterity_models.kernels.updating import NOWHERE
 from posterity_models.regression import choices
 from posterity_models.regression.design import Design, Quirks, System
 from posterity_models.regression.member import Settled, used
 from posterity_models.regression.notes import quirk_notes
 from posterity_models.regression.outlook import Outlook
-from posterity_models.roster import Entry
 from posterity_models.spec import Spec
 from posterity_models.tables import Rows, Schema, Series, Traits
 from posterity_models.transforms import forward
 
 ENOUGH = 16  # With so many observations, a new member is fitted as the others were.
 _FAR = 4.0  # In sd: an attribute beyond it gets a note.
+_NO_ROWS = SystemRows(np.empty(0), np.empty((0, 0)), np.empty(0), np.empty(0))
 _COPIES = 4  # Candidates for each of the population's draws, when there is history to weigh them.
-
-
-def completed(traits: Traits, roster: Sequence[Entry]) -> Traits:
-    """Fill in what a known level implies: a store's income, or a region's state."""
-    factors, attributes = dict(traits.factors), dict(traits.attributes)
-    for name, level in traits.factors.items():
-        alike = [entry.traits for entry in roster if entry.traits.factors.get(name) == level]
-        if len(alike) > 1:
-            factors = _common([t.factors for t in alike]) | factors
-            attributes = _common([t.attributes for t in alike]) | attributes
-    return Traits(factors=factors, attributes=attributes)
-
-
-def nearest(traits: Traits, roster: Sequence[Entry]) -> list[Entry]:
-    """The members that have the most levels in common with it."""
-    common = [len(traits.factors.items() & entry.traits.factors.items()) for entry in roster]
-    most = max(common)
-    return [entry for entry, count in zip(roster, common, strict=True) if count == most]
 
 
 def first_rows(
@@ -61,10 +46,6 @@ def first_rows(
     return series if history is None else inputs.with_history(spec, schema, series, history)
 
 
-def _common[T](mappings: list[dict[str, T]]) -> dict[str, T]:
-    return {k: v for k, v in mappings[0].items() if all(m.get(k) == v for m in mappings)}
-
-
 @dataclass(frozen=True)
 class Newcomer:
     spec: Spec
@@ -73,7 +54,7 @@ class Newcomer:
     series: Series
     """Its first observations, if any."""
     traits: Traits
-    siblings: Sequence[Entry]
+    siblings: Siblings
     planned: Rows | None
     """Its future regressors."""
 
@@ -88,8 +69,7 @@ class Newcomer:
                 f"With lags, a new member needs over {max(lags.lags)} rows of history."
             )
         outlook = (None if lags or count >= ENOUGH else self._reweighted()) or self._fitted()
-        least = min(sibling.least for sibling in self.siblings)
-        floor = choices.floor(self.spec.model, np.append(self.series.target, least))
+        floor = choices.floor(self.spec.model, np.append(self.series.target, self.siblings.least))
         return replace(outlook, floor=floor, notes=outlook.notes + self._notes())
 
     @cached_property
@@ -116,12 +96,12 @@ class Newcomer:
         link, transform = summary.features.link, summary.design.scale.transform
         observed = not np.isnan(series.target).all()
         copies = _COPIES if observed else 1
-        features = np.tile(self._features, copies)
-        own = np.tile(population.explained.own.astype(float), copies)
-        size, log_weights = self._sizes(features[0], own[0] * summary.own_size, rng)
+        own = population.explained.own.astype(float)
+        features, sds = np.tile(self._features[:2], copies), np.tile(own[:2], copies)
+        size, log_weights = self._sizes(features[0], sds[0] * summary.own_size, rng)
         level = link.level(transform, size)
         reach = link.reach(transform, level)
-        volatility = features[1] + own[1] * rng.standard_normal(len(size))
+        volatility = features[1] + sds[1] * rng.standard_normal(len(size))
         unit = reach * np.exp(np.clip(volatility + summary.size_slope * size, *summary.bounds[1]))
         common = float(np.median(unit))
 
@@ -130,30 +110,29 @@ class Newcomer:
             system, population.variances.draw(len(size), rng)
         )
         log_variance += 2 * np.log(unit / common)[:, None]
-        means, covariances = kalman.prior_moments(log_variance, persistence, system.dynamics)
-        means[:, 0] = level / common
+        moves = transitions(system.dynamics, log_variance, persistence)
+        means = np.zeros_like(moves.initial)
+        means[0] = level / common
         for k, state in enumerate(system.states):
             if state.name in summary.features.states:
-                f, factor = (
-                    summary.features.names.index(state.name),
-                    per_feature(state, reach, common),
-                )
-                means[:, k] = np.clip(features[f], *summary.bounds[f]) * factor
-                covariances[:, k, k] = (
-                    np.minimum(own[f], np.ptp(summary.bounds[f]) / 2) * factor
-                ) ** 2
+                f = summary.features.names.index(state.name)
+                (low, high), factor = summary.bounds[f], per_feature(state, reach, common)
+                means[k] = np.tile(self._features[f].clip(low, high), copies) * factor
+                sd = np.minimum(own[f], (high - low) / 2)
+                moves.initial[k] = (np.tile(sd, copies) * factor) ** 2
 
-        at, anchor = np.arange(DRAWS), series.start - 1
+        rows, at = used(system.rows(series, Quirks())) if observed else _NO_ROWS, np.arange(DRAWS)
+        key, anchor = key_for(self.spec, series.key, "newcomer"), series.start - 1 + len(rows.noise)
         if observed:
-            rows = used(system.rows(series, Quirks()))
-            anchor += len(rows.noise)
-            fit = kalman.advance(
-                log_variance, persistence, rows, system.dynamics, means, covariances
-            )
+            _, fit = updating.advance(NOWHERE, means, moves, rows, system.dynamics, key, NOWHERE)
             if not (weighted := Weighted.smoothed(log_weights + fit)).reliable:
                 return None
             at = weighted.resample(DRAWS, rng)
-        last = simulation.draw_states(means[at], covariances[at], rng)
+        # States are drawn after the picking, so a candidate that is picked twice gets two.
+        picked = Transitions(*(array.take(at, axis=-1) for array in moves))
+        last, _ = updating.advance(
+            NOWHERE, means.take(at, axis=1), picked, rows, system.dynamics, key, NOWHERE
+        )
         draws = variances.as_draws(system, log_variance[at], persistence[at], last)
         fields = self.spec, self.schema, system, series, Quirks(), anchor, draws
         return Outlook(*fields, floor=None, notes=[], aligned=not observed)
@@ -197,9 +176,8 @@ class Newcomer:
 
     def _design(self, unit: float, reach: float) -> Design:
         fleet = self.population.summary.design
-        typical = np.array([entry.typical for entry in self.siblings])
         ends = np.cumsum([len(regressor.segments) for regressor in fleet.regressors], dtype=int)
-        usual = np.split(typical, ends, axis=1)
+        usual = np.split(self.siblings.typical, ends, axis=1)
         changes = {
             "scale": fleet.scale.model_copy(update={"unit": unit}),
             "regressors": tuple(map(self._centred, fleet.regressors, usual)),

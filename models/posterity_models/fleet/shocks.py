@@ -4,15 +4,13 @@ A member's shock is √ρ₀ times one common to all, plus √ρ times one for e
 own. The noise has one set of ρ, and the shocks that move the level another.
 """
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from posterity_models.arrays import Floats, Ints
-from posterity_models.draws import DRAWS, seed_for
+from posterity_models.draws import key_for
 from posterity_models.fleet.groups import Groups
-from posterity_models.regression.outlook import SHOCKS
 from posterity_models.spec import Spec
 from posterity_models.tables import Traits
 
@@ -54,24 +52,19 @@ def _shares(shocks: Floats, weights: Floats, codes: Ints) -> Floats:
     return np.asarray(nnls(matrix, products * scale)[0][:-1])
 
 
-def coupling(
-    spec: Spec, groups: Groups, shares: Floats, horizon: int
-) -> Callable[[tuple[str, ...], Traits], Floats]:
-    """For one request: from a member's key and traits to its (1 + horizon, `SHOCKS`, draw)."""
-    by_kind = np.array([shares[0], shares[1], shares[1], shares.mean(axis=0)])[:, :, None]
+class Coupling:
+    """The sources of members' shocks: their own, the whole fleet, and each of their groups."""
 
-    def normals(name: Sequence[str]) -> Floats:
-        rng = np.random.default_rng([*seed_for(spec, tuple(name)), 3])
-        return rng.standard_normal((1 + horizon, len(SHOCKS), DRAWS))
+    def __init__(self, spec: Spec, groups: Groups, shares: Floats) -> None:
+        by_kind = np.array([shares[0], shares[1], shares[1], shares.mean(axis=0)])
+        self.weights = np.sqrt(np.column_stack([1 - by_kind.sum(axis=1), by_kind]))
+        """(`SHOCKS`, source)."""
+        self._terms, self._key = (
+            groups.terms,
+            lru_cache(10_000)(partial(key_for, spec, use="group")),
+        )
 
-    shared = lru_cache(maxsize=max(1, 2_000 // horizon))(normals)
-
-    def shocks(key: tuple[str, ...], traits: Traits) -> Floats:
-        total: Floats = normals(("member", *key)) * np.sqrt(1 - by_kind.sum(axis=1))
-        levels = [("all",), *((term.name, *term.level(traits)) for term in groups.terms)]
-        for source, name in enumerate(levels):
-            if by_kind[:, source].any():
-                total += np.sqrt(by_kind[:, source]) * shared(name)
-        return total
-
-    return shocks
+    def keys(self, traits: Traits) -> list[int]:
+        """Those of the sources that it shares."""
+        levels = ((term.name, *term.level(traits)) for term in self._terms)
+        return [self._key(name) for name in (("all",), *levels)]

@@ -14,6 +14,11 @@ def kernel[F: Callable[..., object]](function: F) -> F:
     return cast(F, numba.njit(nogil=True, **_OPTIONS)(function))
 
 
+def lean[F: Callable[..., object]](function: F) -> F:
+    """A kernel that allocates nothing, so that calling it counts no references."""
+    return cast(F, numba.njit(nogil=True, _nrt=False, **_OPTIONS)(function))
+
+
 def inlined[F: Callable[..., object]](function: F) -> F:
     """A kernel's inner loop: it allocates nothing, so it need not count references either."""
     return cast(F, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))

@@ -15,44 +15,45 @@ Eight draws go side by side, so positions in the arrays below count lanes.
 import numpy as np
 
 from posterity_models.arrays import Flags, Floats, Ints
-from posterity_models.kernels import inlined, kernel
-from posterity_models.kernels.lanes import WIDTH, aligned, load, store, zero
-
-
-@inlined
-def _get(array: Floats, at: int):  # type: ignore[no-untyped-def]
-    return load(array, at * WIDTH)
+from posterity_models.kernels import inlined, kernel, normals
+from posterity_models.kernels.lanes import WIDTH, aligned, get, load, put, store, zero
 
 
 @inlined
 def _dot(a: Floats, i: int, b: Floats, j: int, count: int):  # type: ignore[no-untyped-def]
     even, odd = zero(), zero()
     for m in range(0, count - 1, 2):
-        even = even + _get(a, i + m) * _get(b, j + m)
-        odd = odd + _get(a, i + m + 1) * _get(b, j + m + 1)
-    return even + odd + _get(a, i + count - 1) * _get(b, j + count - 1) if count % 2 else even + odd
+        even = even + get(a, i + m) * get(b, j + m)
+        odd = odd + get(a, i + m + 1) * get(b, j + m + 1)
+    return even + odd + get(a, i + count - 1) * get(b, j + count - 1) if count % 2 else even + odd
 
 
 @inlined
 def _factor(
-    taps: Floats, weights: Floats, cells: Ints, firsts: Ints, columns: Floats, lower: Floats
+    taps: Floats,
+    weights: Floats,
+    end: int,
+    cells: Ints,
+    firsts: Ints,
+    columns: Floats,
+    lower: Floats,
 ) -> None:
     """Fill in each unknown cell's weighted taps on the equations from its own on, and its row of
     the normal equations' factor, from `firsts` on. The row ends in 1 / its diagonal."""
     count, size, _ = taps.shape
     for u, cell in enumerate(cells):
-        reach = min(size, len(weights) - cell)
+        reach = min(size, end - cell)
         equation = (cell - size + 1) % count
         for r in range(reach):
-            tap = _get(taps, equation * size + size - 1 - r) * _get(weights, cell + r)
-            store(columns, (u * size + r) * WIDTH, tap)
+            tap = get(taps, equation * size + size - 1 - r) * get(weights, equation)
+            put(columns, u * size + r, tap)
             equation = equation + 1 if equation + 1 < count else 0
         for v in range(firsts[u], u + 1):
             apart, before = cell - cells[v], v - firsts[u]
             rest = _dot(columns, u * size, columns, v * size + apart, min(size - apart, reach))
             rest = rest - _dot(lower, u * size, lower, v * size + firsts[u] - firsts[v], before)
-            scaled = rest * _get(lower, v * size + v - firsts[v]) if v < u else rest
-            store(lower, (u * size + before) * WIDTH, scaled)
+            scaled = rest * get(lower, v * size + v - firsts[v]) if v < u else rest
+            put(lower, u * size + before, scaled)
         for lane in range(WIDTH):
             at = u * size + u - firsts[u]
             lower[at, lane] = 1 / np.sqrt(lower[at, lane])
@@ -66,19 +67,39 @@ def _correct(
     for u, cell in enumerate(cells):
         rest = _dot(columns, u * size, misfit, cell, min(size, len(misfit) - cell))
         rest = rest - _dot(lower, u * size, y, firsts[u], u - firsts[u])
-        store(y, u * WIDTH, rest * _get(lower, u * size + u - firsts[u]))
+        put(y, u, rest * get(lower, u * size + u - firsts[u]))
     for u in range(len(cells) - 1, -1, -1):
-        step = _get(y, u) * _get(lower, u * size + u - firsts[u])
-        store(x, cells[u] * WIDTH, _get(x, cells[u]) + step)
+        step = get(y, u) * get(lower, u * size + u - firsts[u])
+        put(x, cells[u], get(x, cells[u]) + step)
         for v in range(firsts[u], u):
-            store(y, v * WIDTH, _get(y, v) - step * _get(lower, u * size + v - firsts[u]))
+            put(y, v, get(y, v) - step * get(lower, u * size + v - firsts[u]))
+
+
+@kernel
+def shocked(expected: Floats, sd: Floats, key: int) -> Floats:
+    """The forcing, from its mean by (cell, draw or path) and its sd by (equation, draw).
+
+    The second half of the paths gets the first's shocks, mirrored.
+    """
+    count, draws = sd.shape
+    forcing, random = np.empty((len(expected), 2 * draws)), normals.room(draws)
+    for cell, mean in enumerate(expected):
+        normals.fill(random, key, cell)
+        own = sd[cell % count]
+        for sign, out, center in (
+            (1, forcing[cell], mean),
+            (-1, forcing[cell, draws:], mean[-draws:]),
+        ):
+            for n in range(draws):
+                out[n] = center[n] + sign * own[n] * random[n]
+    return forcing
 
 
 @kernel
 def complete(guess: Floats, known: Flags, taps: Floats, sd: Floats, forcing: Floats) -> None:
     """Turn `forcing`, (cell, path), into the cells' values.
 
-    `guess` and `known` begin `band` known cells earlier.
+    `guess` and `known` begin `band` known cells earlier, and may end at the last known one.
     `taps` is (block, equation, band + 1, lane) and `sd` (block, equation, lane). Path p has draw p,
     counted round.
     """
@@ -87,25 +108,22 @@ def complete(guess: Floats, known: Flags, taps: Floats, sd: Floats, forcing: Flo
     cells = np.flatnonzero(~known[:end])
     firsts = np.searchsorted(cells, cells - band)
     columns, lower = aligned(len(cells) * size, WIDTH), aligned(len(cells) * size, WIDTH)
-    weights, misfit = aligned(end, WIDTH), aligned(end, WIDTH)
-    x, y = aligned(len(guess), WIDTH), aligned(len(cells), WIDTH)
+    misfit = aligned(end, WIDTH)
+    x, y = aligned(band + len(forcing), WIDTH), aligned(len(cells), WIDTH)
     for block in range(blocks):
-        own = taps[block]
-        for c in range(band, end):
-            for lane in range(WIDTH):
-                weights[c, lane] = 1 / sd[block, (c - band) % count, lane]
-        _factor(own, weights, cells, firsts, columns, lower)
+        own, weights = taps[block], 1 / sd[block]
+        _factor(own, weights, end, cells, firsts, columns, lower)
         for path in range(block * WIDTH, paths, blocks * WIDTH):
             for c in range(end):
-                x[c] = guess[c]
+                put(x, c, guess[c] + zero())
             for row in range(end - band):
                 rest = load(forcing, row * paths + path) - _dot(
                     own, row % count * size, x, row, size
                 )
-                store(misfit, (band + row) * WIDTH, rest * _get(weights, band + row))
+                put(misfit, band + row, rest * get(weights, row % count))
             _correct(x, misfit, cells, firsts, columns, lower, y)
             for row in range(len(forcing)):
                 if band + row >= end:
                     earlier = _dot(own, row % count * size, x, row, band)
-                    store(x, (band + row) * WIDTH, load(forcing, row * paths + path) - earlier)
-                store(forcing, row * paths + path, _get(x, band + row))
+                    put(x, band + row, load(forcing, row * paths + path) - earlier)
+                store(forcing, row * paths + path, get(x, band + row))

@@ -98,6 +98,17 @@ _define(operator.mul, "fmul")
 
 
 @inlined
+def get(array: Floats, at: int):  # type: ignore[no-untyped-def]
+    """`load`, where positions count lanes."""
+    return load(array, at * WIDTH)
+
+
+@inlined
+def put(array: Floats, at: int, lanes: Any) -> None:
+    store(array, at * WIDTH, lanes)
+
+
+@inlined
 def dot(a: Floats, b: Floats) -> float:
     total = zero()
     for j in range(0, len(a), WIDTH):

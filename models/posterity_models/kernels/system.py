@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from posterity_models.arrays import Floats, Ints
-from posterity_models.kernels import kernel
+from posterity_models.kernels import kernel, lean
 
 
 class Rows(NamedTuple):
@@ -57,16 +57,46 @@ def transition(
     return phi, innovation, initial
 
 
-@kernel
-def transitions(dynamics: Dynamics, log_variance: Floats, persistence: Floats) -> Floats:
-    """`transition` for many draws: (3, state, draw)."""
-    count = len(dynamics.diffuse)
-    out = np.empty((3, count, len(log_variance)))
-    for draw in range(len(log_variance)):
-        phi, q, p0 = transition(dynamics, np.exp(log_variance[draw]), persistence[draw], count)
-        for k in range(count):
-            out[0, k, draw], out[1, k, draw], out[2, k, draw] = phi[k], q[k], p0[k]
-    return out
+class Transitions(NamedTuple):
+    """`transition` for many draws, which come last."""
+
+    phi: Floats  # (state, draw)
+    innovation: Floats  # (state, draw)
+    initial: Floats  # (state, draw)
+    noise: Floats  # (draw,), its variance
+    theta: Floats  # (averaged state, draw)
+
+
+def transitions(dynamics: Dynamics, log_variance: Floats, persistence: Floats) -> Transitions:
+    variance, persistence = np.exp(log_variance.T.copy()), persistence.T.copy()
+    theta = persistence[len(persistence) - len(dynamics.averaged) :]
+    phi, innovation, initial = np.empty((3, len(dynamics.mean), len(log_variance)))
+    fill_transitions(dynamics, variance, persistence, phi, innovation, initial)
+    return Transitions(phi, innovation, initial, variance[0], theta)
+
+
+@lean
+def fill_transitions(
+    dynamics: Dynamics, variance: Floats, persistence: Floats, phi: Floats, q: Floats, p0: Floats
+) -> None:
+    """All are (..., draw), so that the loops over draws run in vector registers."""
+    draws = variance.shape[1]
+    for k, which in enumerate(dynamics.persistence):
+        for n in range(draws):
+            phi[k, n], q[k, n], p0[k, n] = 1, 0, dynamics.diffuse[k]
+        for n in range(draws * (which >= 0)):
+            phi[k, n] = persistence[which, n]
+        for part in range(len(variance)):
+            first, step = dynamics.first[k, part], dynamics.step[k, part]
+            if (first or step) and which < 0:
+                for n in range(draws):
+                    q[k, n] += step * variance[part, n]
+                    p0[k, n] += first * variance[part, n]
+            elif first or step:
+                for n in range(draws):
+                    decay = 1 - phi[k, n] ** 2
+                    q[k, n] += (step + decay * first) * variance[part, n]
+                    p0[k, n] += (first + step / decay) * variance[part, n]
 
 
 @kernel

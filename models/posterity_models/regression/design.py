@@ -1,7 +1,7 @@
 """A series' components, with every `auto` settled, and the linear system that they add up to."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -27,6 +27,7 @@ from posterity_models.value import Value
 
 NOISE = Part("residual", "noise")
 _GUESSED_LAG = 2.0  # Added to the noise multiplier.
+_KEPT_PERIODS = 3_000
 
 
 class Scale(Value):
@@ -111,16 +112,24 @@ class System:
     calendar: Calendar
 
     @cached_property
+    def components(self) -> dict[str, Component]:
+        return self.design.components
+
+    @cached_property
     def states(self) -> list[State]:
-        return [
-            state for component in self.design.components.values() for state in component.states()
-        ]
+        return [state for component in self.components.values() for state in component.states()]
 
     @cached_property
     def groups(self) -> Ints:
         """Each state's position among the components."""
-        counts = [len(component.states()) for component in self.design.components.values()]
+        counts = [len(component.states()) for component in self.components.values()]
         return np.repeat(np.arange(len(counts)), counts)
+
+    @cached_property
+    def cycles(self) -> Ints:
+        """(season, 2): the first and one past the last state of each."""
+        seasons = [n for n, one in enumerate(self.components.values()) if isinstance(one, Season)]
+        return np.searchsorted(self.groups, np.add.outer(seasons, [0, 1]))
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -181,14 +190,33 @@ class System:
     def window(self, series: Series, quirks: Quirks) -> Window:
         steps = steps_of(series)
         target = self.design.scale.standardise(series.target)
-        if quirks.outliers:
-            target[np.isin(steps, quirks.outliers)] = np.nan
+        for step in quirks.outliers:
+            if 0 <= step - series.start < len(target):
+                target[step - series.start] = np.nan
         return Window(self.calendar, steps, target, series.regressors)
 
     def loadings(self, window: Window) -> Floats:
-        return np.hstack(
-            [component.loadings(window) for component in self.design.components.values()]
-        )
+        first, count = int(window.steps[0]) if len(window.steps) else 0, len(window.steps)
+        blocks = [
+            _kept(dated, first, count)
+            if dated and 0 < count <= _KEPT_PERIODS
+            else one.loadings(window)
+            for one, dated in self._dated
+        ]
+        return np.concatenate(blocks, axis=1)
+
+    @cached_property
+    def _dated(self) -> list[tuple[Component, "_Dated | None"]]:
+        kinds, calendar = (Trend, Season, Holidays, Peaks), self.calendar
+        return [
+            (
+                one,
+                _Dated(one.model_dump_json() + calendar.model_dump_json(), one, calendar)
+                if isinstance(one, kinds)
+                else None,
+            )
+            for one in self.components.values()
+        ]
 
     def rows(self, series: Series, quirks: Quirks) -> Rows:
         """An unknown regressor is put at its mean, and its row trusted less.
@@ -213,3 +241,19 @@ class System:
             for step, sd in quirks.shifts:
                 jumps[window.steps == step] += round(sd / self.design.scale.unit, 4) ** 2
         return Rows(np.nan_to_num(window.target), np.nan_to_num(loadings), noise, jumps)
+
+
+@dataclass(frozen=True)
+class _Dated:
+    """A component whose loadings follow from the periods alone."""
+
+    text: str
+    component: Component = field(compare=False)
+    calendar: Calendar = field(compare=False)
+
+
+@lru_cache(maxsize=64)
+def _kept(dated: _Dated, first: int, count: int) -> Floats:
+    """A fleet's members have these in common, and so do the requests to one model."""
+    steps, nothing = first + np.arange(count), np.empty((count, 0))
+    return dated.component.loadings(Window(dated.calendar, steps, nothing, nothing))

@@ -1,7 +1,7 @@
 """One fitted series, and how fresh history updates its last state."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Self
 
@@ -10,10 +10,12 @@ import numpy as np
 from posterity_models import inputs
 from posterity_models.arrays import Floats, Ints
 from posterity_models.components.common import Common
-from posterity_models.draws import evenly, seed_for
+from posterity_models.draws import DRAWS, evenly, key_for, seed_for
 from posterity_models.errors import InputError
-from posterity_models.kernels import gram, kalman, simulation
+from posterity_models.kernels import gram, kalman, simulation, updating
+from posterity_models.kernels.lanes import WIDTH
 from posterity_models.kernels.system import Rows as SystemRows
+from posterity_models.kernels.system import transitions
 from posterity_models.learned import Finding
 from posterity_models.regression import choices
 from posterity_models.regression.design import Design, Quirks, System
@@ -26,7 +28,7 @@ from posterity_models.request import Quantity
 from posterity_models.spec import Spec
 from posterity_models.spec.model import ModelSpec
 from posterity_models.tables import Calendar, Rows, Schema, Series
-from posterity_models.timeline import last_observed, steps_of
+from posterity_models.timeline import between, last_observed, last_step, observed_steps, steps_of
 from posterity_models.value import Value
 
 _REOPENED = 3  # A fit's last periods, whose outliers may prove to be a shift.
@@ -68,6 +70,8 @@ def moments(
 
 def stationary(system: System, states: Floats) -> Ints:
     """Which of the (draw, state) have lags that are not explosive."""
+    if not system.design.lags:
+        return np.arange(len(states))
     coefficients = np.zeros((len(states), system.lags.max()))
     coefficients[:, system.lags[system.lags > 0] - 1] = states[:, system.lags > 0]
     return np.flatnonzero(simulation.stable(coefficients))
@@ -92,15 +96,18 @@ class Member:
     @cached_property
     def anchor(self) -> int:
         """The last period that the fit used."""
-        rows = used(self.system.rows(self.series, self.settled.quirks))
-        return self.series.start + len(rows.noise) - 1
+        series, quirks = self.series, self.settled.quirks
+        if self.system.design.lags:  # Rows whose lags are unobserved may be left out.
+            return series.start + len(used(self.system.rows(series, quirks)).noise) - 1
+        seen = np.flatnonzero(~np.isnan(self.system.window(series, quirks).target))
+        return series.start + int(seen.max(initial=-1))
 
     @cached_property
     def chosen(self) -> Draws:
         """The draws that forecasts use, each (draw, ...): evenly spaced, and none explosive."""
         flat = Draws(*(array.reshape(self.draws.r2.size, *array.shape[2:]) for array in self.draws))
-        flat = Draws(*(array.astype(float) for array in flat))
-        return flat.at(evenly(stationary(self.system, flat.state), len(flat.state)))
+        spaced = flat.at(evenly(stationary(self.system, flat.state), len(flat.state)))
+        return Draws(*(array.astype(float) for array in spaced))
 
     @property
     def explosive(self) -> float:
@@ -116,31 +123,40 @@ class Member:
         return findings(self.schema.target, *fitted, quantities, rng)
 
     def outlook(self, history: Rows | None) -> Outlook:
-        self._check_complete()
+        fitted = self._fitted
+        if history is None:
+            return fitted
         series, quirks, notes = self._updated(history)
-        system, draws, anchor = self.system, self.chosen, self.anchor
-        if series is not self.series:
-            rows = used(system.rows(series, quirks))
-            anchor = series.start + len(rows.noise) - 1
-            rng = np.random.default_rng([*seed_for(self.spec, series.key), 2])
-            draws = draws._replace(state=simulation.draw_states(*self._moments(rows), rng))
-            draws = draws.at(evenly(stationary(system, draws.state), len(draws.state)))
+        if series is self.series:
+            return replace(fitted, notes=notes + fitted.notes)
+        anchor, state = self._filtered(series, quirks)
+        draws = self.chosen._replace(state=state).at(evenly(stationary(self.system, state), DRAWS))
         floor = choices.floor(self.spec.model, series.target)
-        return Outlook(self.spec, self.schema, system, series, quirks, anchor, draws, floor, notes)
+        return Outlook(
+            self.spec, self.schema, self.system, series, quirks, anchor, draws, floor, notes
+        )
+
+    @cached_property
+    def _fitted(self) -> Outlook:
+        self._check_complete()
+        system, series, quirks = self.system, self.series, self.settled.quirks
+        floor, last = choices.floor(self.spec.model, series.target), last_observed(series)
+        outlying = last in quirks.outliers
+        notes = quirk_notes(system, series, Quirks(outliers=(last,))) if outlying else []
+        fields = self.spec, self.schema, system, series, quirks, self.anchor, self.chosen
+        return Outlook(*fields, floor, notes)
 
     def _check_complete(self) -> None:
         if not np.isfinite(self.draws.sigma).all():
             raise InputError("Sampling was cut short. Refit with more sampler.max_seconds.")
 
-    def _updated(self, history: Rows | None) -> tuple[Series, Quirks, list[str]]:
+    def _updated(self, history: Rows) -> tuple[Series, Quirks, list[str]]:
         """The series with `history` laid over it; the very same series if that changes nothing."""
         old, quirks = self.series, self.settled.quirks
-        if history is None:
-            return old, quirks, self._last_point(old, quirks)
         series = inputs.with_history(self.spec, self.schema, old, history)
         changed, notes = inputs.changed_by_history(self.schema, old, series, history)
         if changed is None:
-            return old, quirks, notes + self._last_point(old, quirks)
+            return old, quirks, notes
         inputs.check_history(self.system.design.regressors, old, history)
         steps = steps_of(series)
         if self.spec.model.outliers == "auto":
@@ -150,27 +166,47 @@ class Member:
             notes += quirk_notes(self.system, series, news)
         return series, quirks, notes
 
-    def _last_point(self, series: Series, quirks: Quirks) -> list[str]:
-        last = last_observed(series)
-        outlying = last in quirks.outliers
-        return quirk_notes(self.system, series, Quirks(outliers=(last,))) if outlying else []
+    def _filtered(self, series: Series, quirks: Quirks) -> tuple[int, Floats]:
+        """The last period that is used, and each draw's state after it.
 
-    def _moments(self, rows: SystemRows) -> tuple[Floats, Floats]:
-        """Filter on from where the fit ended, unless its own rows have changed."""
-        draws, (fitted, means, covariances) = self.chosen, _fitted_moments(self)
-        length = len(fitted.noise)
-        if not all(np.array_equal(a[:length], b) for a, b in zip(rows, fitted, strict=True)):
-            return moments(self.system, rows, draws.log_variance, draws.persistence)
-        means, covariances = means.copy(), covariances.copy()
-        new = SystemRows(*(array[length:] for array in rows))
-        dynamics = self.system.dynamics
-        kalman.advance(draws.log_variance, draws.persistence, new, dynamics, means, covariances)
-        return means, covariances
+        The filter goes on from near the fit's end, unless what came before that has changed.
+        """
+        first = max(self.anchor + 1 - _REOPENED, series.start)
+        pairs = (series.target, self.series.target), (series.regressors, self.series.regressors)
+        count = first - series.start
+        if all(np.array_equal(new[:count], old[:count], equal_nan=True) for new, old in pairs):
+            before = _fitted_belief(self, first)
+        else:
+            before = self._belief(series, quirks, first)
+        # Holes among the lags are interpolated, from the observation before them.
+        seen = np.setdiff1d(observed_steps(series), quirks.outliers, assume_unique=True)
+        start = seen[seen <= first - self.system.lookback].max(initial=series.start)
+        rows = self.system.rows(between(series, start, last_step(series)), quirks)
+        rows = used(SystemRows(*(array[first - start :] for array in rows)))
+        return first + len(rows.noise) - 1, self._advanced(
+            before, rows, "history", updating.NOWHERE
+        )
+
+    def _belief(self, series: Series, quirks: Quirks, step: int) -> Floats:
+        """What the rows before a period say of its state."""
+        system, draws, count = self.system, self.chosen, len(self.system.states)
+        rows = SystemRows(*(array[: step - series.start] for array in system.rows(series, quirks)))
+        if system.static:
+            both = moments(system, rows, draws.log_variance, draws.persistence)
+            rng = np.random.default_rng([*seed_for(self.spec, series.key), 2])
+            return updating.belief(*both, simulation.draw_states(*both, rng))
+        after = np.empty((DRAWS // WIDTH, count + 2, count, WIDTH))
+        self._advanced(updating.NOWHERE, rows, "belief", after)
+        return after
+
+    def _advanced(self, before: Floats, rows: SystemRows, use: str, after: Floats) -> Floats:
+        dynamics, key = self.system.dynamics, key_for(self.spec, self.series.key, use)
+        moves = transitions(dynamics, self.chosen.log_variance, self.chosen.persistence)
+        means = dynamics.mean[:, None].repeat(DRAWS, axis=1)
+        return updating.advance(before, means, moves, rows, dynamics, key, after)[0]
 
 
 @lru_cache(maxsize=16)
-def _fitted_moments(member: Member) -> tuple[SystemRows, Floats, Floats]:
+def _fitted_belief(member: Member, step: int) -> Floats:
     """Kept for a few members only: the covariances take megabytes."""
-    rows, draws = used(member.system.rows(member.series, member.settled.quirks)), member.chosen
-    rows = SystemRows(*(array[:-_REOPENED] for array in rows))
-    return rows, *moments(member.system, rows, draws.log_variance, draws.persistence)
+    return member._belief(member.series, member.settled.quirks, step)

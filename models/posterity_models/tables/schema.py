@@ -209,6 +209,7 @@ class Schema(Value):
         with suppress(TypeError, ValueError, LookupError, OverflowError):
             if calendar.unit == "integer":
                 return np.array([int(str(cell)) for cell in cells], np.int64)
+            cells = [cell_text(cell) if isinstance(cell, datetime) else cell for cell in cells]
             if all(cell[4] == cell[7] == "-" for cell in cells) and "%Y-%d" not in str(
                 self.date_format
             ):

@@ -21,10 +21,8 @@ def of(
 ) -> Iterator[Finding]:
     """R² is that of the fitted values, as for one target, with each row weighed as in the fit."""
     design, noise = process.design, process.covariance.diagonal(axis1=1, axis2=2)
-    slopes, pilot = (
-        coefficients(design, process.coefficients),
-        Settled.found(spec.model, schema, series).pilot,
-    )
+    slopes = coefficients(design, process.coefficients)
+    pilot = Settled.of(spec.model, schema, series, design).pilot
     used = pilot.weights > 0
     columns, weights = pilot.columns[used], pilot.weights[used]
     centred = columns - np.average(columns, axis=0, weights=weights)

@@ -44,11 +44,12 @@ def excess(
     )
     plain = ~np.isnan(errors).any(axis=1) & (loudness(np.nan_to_num(errors), noise) == 1)
     first = memory + int(np.append(plain, False).argmin())
+    if first > (last := max(origin, int(np.nonzero(known)[0][-1]))):
+        return found
 
-    mean = interpolated(levels)[first - memory : first].ravel()
+    mean = interpolated(levels[: last + 1])[first - memory : first].ravel()
     covariance, now = np.zeros((len(mean),) * 2), slice(-count, None)
     offset, pending, guessed = np.zeros((3, count))
-    last = max(origin, int(np.nonzero(known)[0][-1]))
     for t in range(first, last + 1):
         mean = np.append(mean[count:], wide @ mean + exogenous[t] @ effects)
         moved = np.vstack([covariance[count:], wide @ covariance])

@@ -10,6 +10,7 @@ from posterity_models import inputs, limits
 from posterity_models.arrays import Floats
 from posterity_models.draws import seed_for
 from posterity_models.errors import InputError
+from posterity_models.kernels.restoring import restored
 from posterity_models.paths import Paths, apportioned
 from posterity_models.spec import Spec
 from posterity_models.tables import Rows, Schema, Series
@@ -57,7 +58,8 @@ class VarOutlook:
             seen = steps_of(series)[~np.isnan(series.target[:, k])][-1]
             given = ahead.target[seen - first :, k]
             values = np.empty((len(given), cells.shape[2]))
-            values[-len(cells) :] = restore(cells[-len(given) :, k])
+            values[-len(cells) :] = cells[-len(given) :, k]
+            restore(values[-len(cells) :])
             values[~np.isnan(given)] = given[~np.isnan(given), None]
             own = {term: parts[:horizon, k] for term, parts in terms.items()}
             components = apportioned(own, restore) if split else {}
@@ -65,8 +67,9 @@ class VarOutlook:
         return paths, [*self.notes, *notes, *remarks, *self._outliers(projection)]
 
     def _restore(self, treatment: Treatment, levels: Floats) -> Floats:
-        values, floor = treatment.restore(levels), self.spec.model.floor
-        return values if isinstance(floor, str) else np.maximum(values, floor)
+        """In place."""
+        floor = -np.inf if isinstance(self.spec.model.floor, str) else self.spec.model.floor
+        return restored(levels, treatment.transform, treatment.unit, treatment.center, floor)
 
     def _check_conditions(self, conditioned: Series) -> None:
         for one in self.process.design.regressors:

@@ -41,6 +41,8 @@ class Process:
     def anchor(self, missing: Flags) -> int:
         """The last row that ends a complete memory, or else one far enough back to guess it."""
         memory = self.design.memory
+        if len(missing) >= memory and not missing[-memory:].any():
+            return len(missing) - 1
         whole = np.flatnonzero(~sliding_window_view(missing.any(axis=1), memory).any(axis=1))
         earliest_end = len(missing) - int(missing[::-1].argmin(axis=0).max())
         return max(int(whole.max(initial=0)), earliest_end - _FORGOTTEN * memory) + memory - 1
@@ -53,27 +55,24 @@ class Process:
         """
         count, memory, (taps, effects, sd) = self.design.count, self.design.memory, self._structural
         self._check_bridges(levels[memory:])
-        shocks = rng.standard_normal((len(exogenous), *sd.shape))
-        shocks *= sd
-        forcing = np.empty((len(shocks), count, 2, sd.shape[1]))
         if exogenous.ndim == 2:
-            expected = np.tensordot(exogenous, effects, 1)[:, :, None]
+            expected = exogenous @ effects.reshape(len(effects), -1)
         else:
-            halves = exogenous.reshape(len(shocks), len(effects), 2, -1)
+            halves = exogenous.reshape(len(exogenous), len(effects), 2, -1)
             expected = np.einsum("tcmd,cjd->tjmd", halves, effects)
-        np.add(expected[:, :, 0], shocks, out=forcing[:, :, 0])
-        np.subtract(expected[:, :, -1], shocks, out=forcing[:, :, 1])
+        expected = expected.reshape(len(exogenous) * count, -1)
+        forcing = conditioning.shocked(expected, sd, int(rng.integers(2**63)))
 
-        guess = interpolated(levels)
         known = ~np.isnan(levels) | (np.arange(len(levels)) < memory)[:, None]
+        end = np.flatnonzero(known.any(axis=1))[-1] + 1
         conditioning.complete(
-            np.append(np.zeros(count - 1), guess),
-            np.append(np.ones(count - 1, bool), known),
+            np.append(np.zeros(count - 1), interpolated(levels[:end])),
+            np.append(np.ones(count - 1, bool), known[:end]),
             taps,
             _in_blocks(sd),
-            forcing.reshape(len(shocks) * count, -1),
+            forcing,
         )
-        return forcing.reshape(len(shocks), count, -1)
+        return forcing.reshape(len(exogenous), count, -1)
 
     def propagated(self, start: Floats, pushes: Floats) -> Floats:
         """(time, draw, target, case), without shocks, from a start and under pushes alike."""

@@ -81,6 +81,8 @@ def _values(
     with suppress(InputError):  # Too few rows. They are then held, like those that do not vary.
         if varying:
             paths = _paths(schema, past, future, last_step(ahead), varying, rng)[-len(values) :]
+            for n, one in enumerate(varying):
+                paths[:, n] = _like(past.regressors[:, one.column], paths[:, n])
             at = slice(-len(paths), None), [one.column for one in varying]
             values[at] = np.where(np.isnan(values[at]), paths, values[at])
     for one in modelled:
@@ -92,6 +94,18 @@ def _values(
                 f"{one.name} has varied too little to be modelled, so its last value is held."
             )
     return values, notes
+
+
+def _like(past: Floats, paths: Floats) -> Floats:
+    """A regressor that has had just two values, such as a promotion, keeps to them.
+
+    In each period, its highest paths take the upper value: as many as keep the mean.
+    """
+    if len(both := np.unique(past[~np.isnan(past)])) != 2:
+        return paths
+    chance = (paths.mean(axis=1, keepdims=True) - both[0]) / (both[1] - both[0])
+    from_top = (-paths).argsort(axis=1).argsort(axis=1)
+    return np.asarray(np.where(from_top + 0.5 < chance * paths.shape[1], both[1], both[0]))
 
 
 def _paths(

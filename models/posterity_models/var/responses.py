@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from posterity_models import limits
 from posterity_models.arrays import Floats
 from posterity_models.errors import InputError
-from posterity_models.forecast import beside, label
+from posterity_models.forecast import beside, label, quantiles_of, stacked
 from posterity_models.request import ImpulseRequest
 
 if TYPE_CHECKING:
@@ -36,13 +36,12 @@ class Responses(BaseModel):
     responses: list[Response]
 
     def frame(self) -> pd.DataFrame:
-        frames = [
-            pd.DataFrame(
-                beside(one.series, one.model_dump(exclude={"series", "quantiles"}) | one.quantiles)
-            )
+        apart = {"series", "quantiles"}
+        parts = [
+            beside(one.series, one.model_dump(exclude=apart) | one.quantiles)
             for one in self.responses
         ]
-        return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+        return pd.DataFrame(stacked(parts))
 
 
 def of(member: "VarMember", request: ImpulseRequest) -> Iterator[Response]:
@@ -65,7 +64,10 @@ def of(member: "VarMember", request: ImpulseRequest) -> Iterator[Response]:
     moves = process.propagated(np.zeros(1), pushes) * scales[:, None]
     if request.scale == "change":
         moves = np.diff(moves, axis=0, prepend=0)
-    means, quantiles = moves.mean(axis=1), np.quantile(moves, request.quantiles, axis=1)
+    means, quantiles = (
+        moves.mean(axis=1),
+        quantiles_of(np.moveaxis(moves, 1, -1).copy(), request.quantiles),
+    )
     for i, impulse in enumerate(impulses):
         for name in order:
             j = targets.index(name)

@@ -31,6 +31,10 @@ class Settled:
         inputs.check_domains(spec, schema, series)
         design = choices.choose(spec, schema, series)
         inputs.check_domains(choices.settled(spec, schema, design), schema, series)
+        return cls.of(spec, schema, series, design)
+
+    @classmethod
+    def of(cls, spec: ModelSpec, schema: Schema, series: Series, design: Design) -> Self:
         loadings, robust = design.loadings(schema.calendar, series), spec.outliers == "auto"
         columns = design.levels(series), design.exogenous(loadings)
         pilot = Pilot.of(design, *columns, robust, design.unknown(loadings))

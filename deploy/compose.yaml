@@ -24,7 +24,14 @@ services:
 
   mlflow:
     <<: *image
-    command: [mlflow, server, --host, 0.0.0.0, --port, "5000", --workers, "2", --artifacts-destination, artifacts]
+    command:
+      - mlflow
+      - server
+      - --host=0.0.0.0
+      - --port=5000
+      - --workers=2
+      - --artifacts-destination=artifacts
+      - --uvicorn-opts=--no-access-log # Each replica asks for the champions every second.
     environment:
       MLFLOW_BACKEND_STORE_URI: postgresql+psycopg://mlflow@postgres:5432/mlflow
       PGPASSWORD: ${POSTGRES_PASSWORD:?set it to a password for MLflow's database}

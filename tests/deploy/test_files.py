@@ -70,7 +70,7 @@ def test_the_containers_find_each_other():
     mlflow, postgres = (SERVICES[name]["environment"] for name in ("mlflow", "postgres"))
     store = urlsplit(SERVICES["posterity"]["environment"]["MLFLOW_TRACKING_URI"]).netloc
     assert store == address("mlflow") and store in mlflow["MLFLOW_SERVER_ALLOWED_HOSTS"].split(",")
-    assert store.partition(":")[2] in SERVICES["mlflow"]["command"]
+    assert f"--port={store.partition(':')[2]}" in SERVICES["mlflow"]["command"]
     database = urlsplit(mlflow["MLFLOW_BACKEND_STORE_URI"])
     assert (database.hostname, database.username, database.path[1:], mlflow["PGPASSWORD"]) == (
         "postgres",

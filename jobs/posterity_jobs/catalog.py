@@ -1,29 +1,31 @@
 """Specs and their tables. Each is checked against the other before it is stored."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import pandas as pd
 
-from posterity_jobs.records import Definition
+from posterity_jobs.checking import check_table, members_of, noting, table_of
+from posterity_jobs.records import Definition, Mode
 from posterity_jobs.registry import Registry
-from posterity_jobs.sources import File, locate, located, permit, read_file, without
+from posterity_jobs.sources import Role, Sources, named, without
 from posterity_models import InputError, Spec
 from posterity_models.description import Description
 from posterity_models.fitting import check
-from posterity_models.tables import read_members, read_table
-from posterity_models.tables.traits import AbsentTraitError
+from posterity_models.tables.upserts import upsert_members, upsert_table
+
+_UPLOADS = {"source": "upload", "members": "members_upload"}
+_UPSERTS = {"source": upsert_table, "members": upsert_members}
 
 
 @dataclass(frozen=True)
 class Catalog:
     registry: Registry
-    allowed: Sequence[Path] = ()
+    sources: Sources = field(default_factory=Sources)
 
     def put_spec(self, spec: Spec, *, trusted: bool = False, drop_data: bool = False) -> None:
-        """Store a spec. It keeps the model's uploads, except where it names a file."""
-        spec = located(spec, lambda path, file: self._path(path, file, trusted))
+        """Store a spec. It keeps the model's uploads, except where it names a source."""
+        spec = self.sources.admit(spec, trusted)
 
         def change(stored: Definition | None) -> Definition:
             earlier = stored if stored and not drop_data else Definition(spec=spec)
@@ -33,37 +35,28 @@ class Catalog:
                 members_upload=earlier.members_upload if spec.data.members is None else None,
                 trusted=trusted,
             )
-            self._check(definition)
+            self._check(definition, members_may_follow=drop_data)
             return definition
 
         self.registry.edit(spec.name, change)
 
-    def put_table(self, name: str, content: bytes) -> Description:
-        """Make `content` the model's table, in place of an earlier upload or a source."""
-        described = []
+    def put_table(self, name: str, content: bytes, mode: Mode = "replace") -> Description:
+        """Make `content` the model's table, in place of an upload or a source, or merge it in."""
 
-        def change(definition: Definition) -> Definition:
-            spec = without(definition.spec, "source")
-            frame = read_table(content, spec.data, spec.model.factors)
-            described.append(_check_upload(spec, frame, self.members(definition)))
-            return self._with_upload(definition, spec, "upload", content)
+        def describe(definition: Definition, content: bytes) -> Description:
+            spec = definition.spec
+            return check_table(spec, table_of(spec, content), self.members(definition))
 
-        self.registry.amend(name, change)
-        return described[-1]
+        return self._upload(name, "source", content, mode, describe)
 
-    def put_members(self, name: str, content: bytes) -> Description | None:
+    def put_members(self, name: str, content: bytes, mode: Mode = "replace") -> Description | None:
         """The same for the members table. Until the model has a table, it is only read."""
-        described = []
 
-        def change(definition: Definition) -> Definition:
-            spec = without(definition.spec, "members")
-            members = read_members(content, spec)
-            known = definition.has_table
-            described.append(check(spec, self.table(definition), members) if known else None)
-            return self._with_upload(definition, spec, "members_upload", content)
+        def describe(definition: Definition, content: bytes) -> Description | None:
+            spec, members = definition.spec, members_of(definition.spec, content)
+            return check(spec, self.table(definition), members) if definition.has_table else None
 
-        self.registry.amend(name, change)
-        return described[-1]
+        return self._upload(name, "members", content, mode, describe)
 
     def fittable(self, name: str) -> Definition:
         definition = self.registry.definition(name)
@@ -74,31 +67,55 @@ class Catalog:
         return definition
 
     def table(self, definition: Definition) -> pd.DataFrame:
-        spec = definition.spec
-        content = self._content(definition, "source", definition.upload)
-        return read_table(content or b"", spec.data, spec.model.factors)
+        return table_of(definition.spec, self._content(definition, "source") or b"")
 
     def members(self, definition: Definition) -> pd.DataFrame | None:
-        content = self._content(definition, "members", definition.members_upload)
-        return None if content is None else read_members(content, definition.spec)
+        return members_of(definition.spec, self._content(definition, "members"))
 
-    def _content(self, definition: Definition, file: File, upload: str | None) -> bytes | None:
-        if (path := getattr(definition.spec.data, file)) is not None:
-            return read_file(self._path(path, file, definition.trusted), f"data.{file}")
-        return None if upload is None else self.registry.store.kept("upload", upload)
+    def _content(self, definition: Definition, role: Role) -> bytes | None:
+        if upload := getattr(definition, _UPLOADS[role]):
+            return self.registry.store.kept("upload", upload)
+        return self.sources.read(definition.spec, role, trusted=definition.trusted)
 
-    def _path(self, path: str, file: File, trusted: bool) -> Path:
-        return locate(path, file, Path()) if trusted else permit(path, file, self.allowed)
+    def _upload[D: Description | None](
+        self,
+        name: str,
+        role: Role,
+        content: bytes,
+        mode: Mode,
+        describe: Callable[[Definition, bytes], D],
+    ) -> D:
+        answers: list[D] = []
 
-    def _with_upload(self, old: Definition, spec: Spec, field: str, content: bytes) -> Definition:
-        upload = self.registry.store.keep("upload", spec.name, content)
-        return old.model_copy(update={"spec": spec, field: upload})
+        def change(stored: Definition) -> Definition:
+            definition = stored.model_copy(update={"spec": without(stored.spec, role)})
+            if mode == "upsert" and (earlier := self._merged_into(stored, role)):
+                merged = _UPSERTS[role](earlier, content, stored.spec)
+                with merged.checking():
+                    described = describe(definition, table := merged.content)
+                answers.append(described and noting(described, *merged.notes))  # type: ignore[arg-type]
+            else:
+                answers.append(describe(definition, table := content))
+            upload = self.registry.store.keep("upload", name, table)
+            return definition.model_copy(update={_UPLOADS[role]: upload})
 
-    def _check(self, definition: Definition) -> None:
+        self.registry.amend(name, change)
+        return answers[-1]
+
+    def _merged_into(self, definition: Definition, role: Role) -> bytes | None:
+        if role in named(definition.spec):
+            raise InputError(
+                f"mode: the model reads this table from data.{role}, which an upsert cannot "
+                "change. Add the rows there, or upload the whole table once."
+            )
+        return self._content(definition, role)
+
+    def _check(self, definition: Definition, members_may_follow: bool) -> None:
         try:
             members = self.members(definition)
             if definition.has_table:
-                check(definition.spec, self.table(definition), members)
+                judge = check_table if members_may_follow else check
+                judge(definition.spec, self.table(definition), members)
         except InputError as error:
             if not (definition.upload or definition.members_upload):
                 raise
@@ -106,14 +123,3 @@ class Catalog:
                 f"{error} (If the spec is meant for a new table, send it with ?drop_data=true, "
                 "then upload that table.)"
             ) from None
-
-
-def _check_upload(spec: Spec, frame: pd.DataFrame, members: pd.DataFrame | None) -> Description:
-    """A table may be uploaded before the members table that holds its traits."""
-    try:
-        return check(spec, frame, members)
-    except AbsentTraitError as error:
-        plain = spec.model.model_copy(update={"groups": None, "attributes": ()})
-        described = check(spec.model_copy(update={"model": plain}), frame)
-        note = f"A refit would fail for now. {error}"
-        return described.model_copy(update={"notes": (*described.notes, note)})

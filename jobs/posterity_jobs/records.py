@@ -16,6 +16,7 @@ from posterity_models.value import Value
 type Status = Literal[
     "queued", "running", "promoted", "rejected", "unchanged", "cancelled", "failed"
 ]
+type Mode = Literal["replace", "upsert"]
 type Trigger = Literal["request", "schedule"]
 
 
@@ -25,7 +26,7 @@ class Definition(Value):
     spec: Spec
     upload: str | None = Field(None, description="The run that holds the uploaded table.")
     members_upload: str | None = Field(None, description="The same for the members table.")
-    trusted: bool = Field(False, description="The operator named the files, not an HTTP caller.")
+    trusted: bool = Field(False, description="The operator named the sources, not an HTTP caller.")
     scheduled: datetime | None = Field(None, description="When the schedule was last changed.")
 
     @property

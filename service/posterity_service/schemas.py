@@ -23,6 +23,7 @@ from posterity_models.var.responses import Responses
 
 if TYPE_CHECKING:
     from posterity_jobs.registry import Registry
+    from posterity_service.shelf import Shelf
 
 
 class Versioned(Value):
@@ -44,6 +45,15 @@ class ImpulseResponses(Responses, Versioned):
 
 class VersionLearned(Learned, Versioned):
     """What a version's fit learned."""
+
+
+class VersionSpec(Versioned):
+    spec: Spec
+
+    @classmethod
+    def of(cls, shelf: "Shelf", name: str, version: int | None) -> Self:
+        loaded = shelf.find(name, version)
+        return cls(model=name, version=loaded.entry.version, spec=loaded.model.spec)
 
 
 class VersionDiagnostics(Diagnostics, Versioned):

@@ -7,17 +7,33 @@ from platformdirs import user_data_path
 from pydantic import ByteSize, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from posterity_jobs.sources import Sources, allowance
 from posterity_service.messages import validating
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="POSTERITY_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="POSTERITY_",
+        env_ignore_empty=True,
+        env_nested_delimiter="_",
+        env_nested_max_split=1,
+        frozen=True,
+    )
 
     home: Path = user_data_path("posterity", appauthor=False)
     url: str | None = None
     token: SecretStr | None = None
     read_token: SecretStr | None = None
-    allowed_sources: Annotated[tuple[Path, ...], NoDecode] = ()
+    allowed_sources: Annotated[tuple[str, ...], NoDecode] = Field(
+        (), validation_alias="POSTERITY_ALLOWED_SOURCES"
+    )
+    connection: dict[str, SecretStr] = {}
+    source_size: ByteSize = Field(
+        ByteSize(Sources.max_bytes), gt=0, validation_alias="POSTERITY_SOURCE_SIZE"
+    )
+    source_timeout: float = Field(
+        Sources.timeout, gt=0, le=86_400, validation_alias="POSTERITY_SOURCE_TIMEOUT"
+    )
     member_memory: ByteSize = Field(
         ByteSize(2**30), gt=0, validation_alias="POSTERITY_MEMBER_MEMORY"
     )
@@ -31,6 +47,11 @@ class Settings(BaseSettings):
         with validating("The environment"):
             return cls()
 
+    @property
+    def sources(self) -> Sources:
+        size = int(self.source_size)
+        return Sources(self.allowed_sources, self.connection, size, self.source_timeout)
+
     @field_validator("home")
     @classmethod
     def _absolute(cls, home: Path) -> Path:
@@ -39,7 +60,5 @@ class Settings(BaseSettings):
     @field_validator("allowed_sources", mode="before")
     @classmethod
     def _comma_separated(cls, value: Any) -> Any:
-        if isinstance(value, str):
-            folders = filter(None, map(str.strip, value.split(",")))
-            return [Path(folder).expanduser().absolute() for folder in folders]
-        return value
+        entries = value.split(",") if isinstance(value, str) else value
+        return [allowance(entry.strip()) for entry in entries if entry.strip()]

@@ -2,6 +2,7 @@ import pytest
 
 from posterity_jobs.catalog import Catalog
 from posterity_jobs.registry import Registry
+from posterity_jobs.sources import Sources
 from posterity_jobs.store import Store
 
 
@@ -13,4 +14,4 @@ def registry(tmp_path_factory):
 @pytest.fixture
 def catalog(registry, tmp_path):
     (tmp_path / "open").mkdir()
-    return Catalog(registry, [tmp_path / "open"])
+    return Catalog(registry, Sources([str(tmp_path / "open")]))

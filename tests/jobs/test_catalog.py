@@ -4,6 +4,7 @@ from posterity_jobs.catalog import Catalog
 from posterity_jobs.registry import Registry
 from posterity_jobs.store import Store
 from posterity_models import InputError, NotFoundError, Spec
+from posterity_models.tables import read_panel, write_table
 from tests.jobs import sales
 
 
@@ -93,3 +94,24 @@ def test_more_models_than_one_page_are_listed(tmp_path):
     for number in range(101):
         Catalog(registry).put_spec(spec(f"model-{number}"))
     assert len(registry.models()) == 101
+
+
+def test_upserts_build_the_table_and_a_bad_one_changes_nothing(catalog):
+    catalog.put_spec(grown := spec("grown"))
+    whole = sales.table()
+    catalog.put_table("grown", write_table(whole[:50].assign(units=whole["units"] + 1)), "upsert")
+    notes = catalog.put_table("grown", sales.csv(), "upsert").notes
+    assert "The upsert added 10 rows, and updated 50." in notes
+    before = catalog.fittable("grown")
+    assert read_panel(catalog.table(before), grown).digest() == read_panel(whole, grown).digest()
+
+    with pytest.raises(InputError, match=r"With the upsert.* between 60 and 6100"):
+        catalog.put_table("grown", b"week,units,price\n6100,99,2\n", "upsert")
+    assert catalog.fittable("grown") == before
+
+
+def test_a_source_takes_no_upsert(catalog, tmp_path):
+    (tmp_path / "open/sales.csv").write_bytes(sales.csv())
+    catalog.put_spec(spec("read", source="sales.csv"))
+    with pytest.raises(InputError, match=r"data\.source, which an upsert cannot change"):
+        catalog.put_table("read", sales.csv(), "upsert")

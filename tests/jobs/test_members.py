@@ -39,7 +39,7 @@ def test_a_members_file_must_be_in_an_allowed_folder(catalog, tmp_path):
     (tmp_path / "open/sales.csv").write_bytes(shops.csv(shops.table()))
     for folder in (tmp_path, tmp_path / "open"):
         (folder / "stores.csv").write_bytes(shops.csv(shops.STORES))
-    with pytest.raises(InputError, match=r"data\.members is outside"):
+    with pytest.raises(InputError, match=r"data\.members: it is outside"):
         catalog.put_spec(spec("filed", source="sales.csv", members="../stores.csv"))
     catalog.put_spec(spec("filed", source="sales.csv", members="stores.csv"))
     assert len(catalog.members(catalog.fittable("filed"))) == shops.COUNT

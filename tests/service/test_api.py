@@ -94,7 +94,8 @@ def test_what_does_not_exist_is_a_404(service, name):
         ("", {"json": sales.spec("sales", source="../sales.csv")}, "POSTERITY_ALLOWED_SOURCES"),
         ("/data", {"content": sales.csv().replace(b"units", b"sold")}, "units"),
         ("/data", {"content": b""}, "empty"),
-        ("/data?mode=upsert", {"content": sales.csv(5)}, "upsert"),
+        ("/data?mode=append", {"content": sales.csv(5)}, "upsert"),
+        ("/data?mode=upsert", {"content": b"week,units\n3,many"}, "many"),
     ],
 )
 def test_a_bad_spec_or_table_changes_nothing(service, path, body, named):

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from posterity_models.value import Value
 
 NUMERIC_FORMATS = ("integer", "excel", "unix", "unix_ms")
+_SELECT = r"(?is)(?>[\s(]|--[^\r\n]*|/\*.*?\*/)*+(select|with)\b"
 
 
 def _text(value: Any) -> Any:
@@ -74,12 +75,43 @@ def read_frequency(alias: str) -> Frequency | None:
     )
 
 
+class Query(Value):
+    """SQL on a connection that the operator has named."""
+
+    connection: str
+    query: str = Field(max_length=100_000)
+
+    @field_validator("connection")
+    @classmethod
+    def _is_a_name(cls, name: str) -> str:
+        if not re.fullmatch(r"\w{1,100}", name, re.ASCII):
+            raise ValueError("give the NAME of a variable POSTERITY_CONNECTION_NAME, not a URL")
+        return name.lower()
+
+    @field_validator("query")
+    @classmethod
+    def _only_selects(cls, query: str) -> str:
+        """Databases differ on what quotes a semicolon, so none may stand even in quotes."""
+        query = query.strip().rstrip("; \t\r\n")
+        if ";" in query or not re.match(_SELECT, query):
+            raise ValueError("give one SELECT statement, with no semicolon inside it")
+        return query
+
+
+def _one_source(value: Any) -> Any:
+    """Settled here, so that a message speaks of one kind of source only."""
+    return Query.model_validate(value) if isinstance(value, dict) else value
+
+
+type Source = str | Query
+
+
 class DataSpec(Value):
-    source: str | None = None
+    source: Annotated[Source | None, BeforeValidator(_one_source)] = None
     time: Text = "ds"
     target: Annotated[Text | tuple[Text, ...], BeforeValidator(_one_alone)] = "y"
     series: Texts | None = None
-    members: str | None = None
+    members: Annotated[Source | None, BeforeValidator(_one_source)] = None
     where: dict[str, Annotated[Texts, Field(min_length=1)]] = Field(default_factory=dict)
     start: Text | None = None
     end: Text | None = None

@@ -1,6 +1,7 @@
 """Adding rows to a stored table and correcting its own, without losing what the spec ignores."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +33,17 @@ class Merged:
     content: bytes
     notes: list[str]
     last_row: int
-    """In messages, rows up to this one are the upsert's, under their own numbers."""
+    """Rows up to this one are the upsert's, under their own numbers."""
+
+    @contextmanager
+    def checking(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(
+                f"With the upsert, the table could not be used. {error} (Rows after "
+                f"{self.last_row} are stored ones.)"
+            ) from None
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,17 @@
-"""Uploading a model's tables."""
+"""Uploading a model's tables, and how a version reads them."""
 
-from fastapi import APIRouter, HTTPException, Request
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from posterity_models import InputError
+from posterity_jobs.records import Mode
 from posterity_models.description import Description
-from posterity_service.api.access import WRITES
+from posterity_service.api.access import READS, WRITES
 from posterity_service.api.context import Service
+from posterity_service.schemas import VersionSpec
 
-router = APIRouter(tags=["Models"])
+router = APIRouter(tags=["Tables"])
 
 _FILE_BODY = {
     "requestBody": {
@@ -20,23 +23,29 @@ _FILE_BODY = {
 
 @router.put("/models/{name}/data", dependencies=[WRITES], openapi_extra=_FILE_BODY)
 async def put_data(
-    name: str, request: Request, service: Service, mode: str = "replace"
+    name: str, request: Request, service: Service, mode: Mode = "replace"
 ) -> Description:
-    """Replace the model's table with the file in the body, and say how it was read."""
-    return await run_in_threadpool(service.catalog.put_table, name, await _file(request, mode))
+    """Replace the table with the file in the body, or `upsert` its rows by key and period."""
+    return await run_in_threadpool(service.catalog.put_table, name, await _file(request), mode)
 
 
 @router.put("/models/{name}/data/members", dependencies=[WRITES], openapi_extra=_FILE_BODY)
 async def put_members(
-    name: str, request: Request, service: Service, mode: str = "replace"
+    name: str, request: Request, service: Service, mode: Mode = "replace"
 ) -> Description | None:
-    """Replace the members table. The answer is null until the model has a table to join it to."""
-    return await run_in_threadpool(service.catalog.put_members, name, await _file(request, mode))
+    """The same for the members table. The answer is null until there is a table to join it to."""
+    return await run_in_threadpool(service.catalog.put_members, name, await _file(request), mode)
 
 
-async def _file(request: Request, mode: str) -> bytes:
-    if mode != "replace":
-        raise InputError(f"mode: {mode!r} is not supported; upload the whole table, to `replace`.")
+@router.get("/models/{name}/spec", dependencies=[READS])
+def served_spec(
+    name: str, service: Service, version: Annotated[int | None, Query(ge=1)] = None
+) -> VersionSpec:
+    """That of the champion, or of `version`. It says how a request's tables are laid out."""
+    return VersionSpec.of(service.shelf, name, version)
+
+
+async def _file(request: Request) -> bytes:
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise HTTPException(415, "Send the file itself as the body: curl --data-binary @FILE.")
     return await request.body()

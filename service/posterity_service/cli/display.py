@@ -147,13 +147,22 @@ def backtest(report: "Report") -> None:
     table(frame.drop(columns=[name for name in plain if plain[name]]), title)
 
 
+def on_terminal() -> bool:
+    return sys.stdout.isatty()
+
+
 def table(frame: pd.DataFrame, title: str, *, as_table: bool = False) -> None:
     """A table on a terminal, and CSV otherwise."""
-    if as_table or sys.stdout.isatty():
+    if as_table or on_terminal():
         drawn = Table(title=title, title_justify="left")
         for column in frame:
-            drawn.add_column(str(column), justify="right", overflow="fold")
-        for row in frame.map(_rounded, na_action="ignore").fillna("").itertuples(index=False):
+            drawn.add_column(str(column), justify="right", overflow="fold", no_wrap=column == "id")
+        for row in (
+            frame.astype(object)
+            .map(_rounded, na_action="ignore")
+            .fillna("")
+            .itertuples(index=False)
+        ):
             drawn.add_row(*row)
         Console(markup=False, emoji=False).print(drawn)
     else:
@@ -174,6 +183,8 @@ def _inert(cell: Any) -> Any:
 
 def _rounded(value: Any) -> str:
     """Four significant digits, or every digit before the point."""
+    if isinstance(value, pd.Timestamp):
+        return f"{value:%Y-%m-%d %H:%M %Z}"
     if not isinstance(value, float):
         return str(value)
     return f"{value:#.4g}" if abs(value) < 999.5 else f"{value:.0f}"

@@ -16,7 +16,7 @@ def explained(on_interrupt: int = 130) -> Iterator[None]:
     except Exception as error:
         from posterity_models import InputError
         from posterity_models.errors import DamagedModelError
-        from posterity_service.client import ServiceError
+        from posterity_service.remote import ServiceError
 
         expected = (InputError, DamagedModelError, ServiceError, OSError)
         if not isinstance(error, expected) or isinstance(error, BrokenPipeError):

@@ -3,70 +3,41 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import TypeAdapter
 
-from posterity_jobs.sources import read_file
-from posterity_models import ForecastRequest, InputError, Spec
+from posterity_models import ForecastRequest
 from posterity_models.request import EffectsRequest, ImpulseRequest, LearnedRequest
-from posterity_models.tables import read_members, read_table, select, select_members
 from posterity_service.cli import backend, display
 from posterity_service.messages import validating
-from posterity_service.settings import Settings
+from posterity_service.submissions import content_of
 
 type Options = dict[str, Any]
-type Tables = dict[str, Path | None]
 
 
-def forecast(name: str, request_file: Path | None, options: Options, tables: Tables) -> None:
-    request = _request(ForecastRequest, request_file, options)
-    reader = backend.reader(Settings.read())
-    display.forecast(reader.forecast(name, _with_tables(request, tables, reader, name)))
+def forecast(name: str, request_file: Path | None, options: Options) -> None:
+    fields, client = _fields(request_file, options), backend.reader()
+    display.forecast(client.backend.forecast(name, client.request(ForecastRequest, name, fields)))
 
 
-def effects(name: str, request_file: Path | None, options: Options, tables: Tables) -> None:
-    request = _request(EffectsRequest, request_file, options)
-    reader = backend.reader(Settings.read())
-    answer = reader.effects(name, _with_tables(request, tables, reader, name))
-    display.answer(answer)
+def effects(name: str, request_file: Path | None, options: Options) -> None:
+    fields, client = _fields(request_file, options), backend.reader()
+    display.answer(client.backend.effects(name, client.request(EffectsRequest, name, fields)))
 
 
 def impulse_responses(name: str, request_file: Path | None, options: Options) -> None:
-    request = _request(ImpulseRequest, request_file, options)
-    display.answer(backend.reader(Settings.read()).impulse_responses(name, request))
+    fields, client = _fields(request_file, options), backend.reader()
+    request = client.request(ImpulseRequest, name, fields)
+    display.answer(client.backend.impulse_responses(name, request))
 
 
 def learned(name: str, request_file: Path | None, options: Options) -> None:
-    request = _request(LearnedRequest, request_file, options)
-    display.answer(backend.reader(Settings.read()).learned(name, request))
+    fields, client = _fields(request_file, options), backend.reader()
+    display.answer(client.backend.learned(name, client.request(LearnedRequest, name, fields)))
 
 
-def _request[R: BaseModel](kind: type[R], file: Path | None, options: Options) -> R:
+def _fields(file: Path | None, options: Options) -> Options:
     fields: Options = {}
     if file:
         with validating("--request"):
-            fields = TypeAdapter(Options).validate_json(read_file(file, "--request"))
-    fields |= {field: value for field, value in options.items() if value is not None}
-    with validating("The request"):
-        return kind.model_validate(fields)
-
-
-def _with_tables[R: (ForecastRequest, EffectsRequest)](
-    request: R, tables: Tables, reader: backend.Reader, name: str
-) -> R:
-    if not (files := {field: path for field, path in tables.items() if path}):
-        return request
-    # The tables are read as one version's spec says, so that version must answer.
-    version = reader.version(name, request.version)
-    records = {field: _records(path, version.spec, field) for field, path in files.items()}
-    return request.model_copy(update={**records, "version": version.version})
-
-
-def _records(path: Path, spec: Spec, field: str) -> list[dict[str, Any]]:
-    option = f"--{field.replace('_', '-')}"
-    content = read_file(path, option)
-    try:
-        if field == "new_members":
-            return select_members(read_members(content, spec), spec)
-        return select(read_table(content, spec.data), spec)
-    except InputError as error:
-        raise InputError(f"{option}: {error}") from None
+            fields = TypeAdapter(Options).validate_json(content_of(file))
+    return fields | {field: value for field, value in options.items() if value is not None}

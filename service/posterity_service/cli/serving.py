@@ -10,7 +10,9 @@ from posterity_service.cli import display, fitting
 from posterity_service.client import Client
 from posterity_service.home import Home
 from posterity_service.network import is_loopback
+from posterity_service.remote import Remote
 from posterity_service.settings import Settings
+from posterity_service.submissions import read_spec
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -25,7 +27,7 @@ def serve(host: str, port: int, *, demo: bool, replicas: int | None = None) -> N
     with running(settings, host, port) as address:
         token = settings.token.get_secret_value() if settings.token else None
         if demo:
-            client = Client(address.url, address.owner_key or token)
+            client = Client.on(Remote(address.url, address.owner_key or token))
             _show_examples(client, address.url, "" if is_loopback(host) else _header(settings))
         print(f"Serving at {address.url}, with the API at {address.url}/docs.", flush=True)
         display.notice(f"To change things over HTTP, add {_header(settings)}. Ctrl-C stops.")
@@ -34,11 +36,11 @@ def serve(host: str, port: int, *, demo: bool, replicas: int | None = None) -> N
 
 def _show_examples(client: Client, url: str, header: str) -> None:
     for path in sorted(EXAMPLES.glob("*.yaml")):
-        spec = fitting.read_spec(path)
+        spec = read_spec(path)
         display.notice(f"\nFitting {path}")
-        fitting.conclude(fitting.fit_spec(client, spec, force=False, upload=True))
+        fitting.conclude(client.fit(spec))
         request = ForecastRequest.model_validate_json(path.with_suffix(".json").read_bytes())
-        display.forecast(client.forecast(spec.name, request), as_table=True)
+        display.forecast(client.backend.forecast(spec.name, request), as_table=True)
         curl = [
             f"curl {url}/v1/models/{spec.name}/forecast",
             header,

@@ -95,6 +95,7 @@ def test_a_long_series_is_fitted_by_lags_and_fixed_seasons():
     noisy[1_000] *= 10
     model = fitted(table(noisy[:-24], "h"))
     described = model.description.members[0]
-    assert described.lags == (1, 2, 3, 23, 24, 25, 167, 168, 169) and "long" in notes(model)
+    assert described.lags == (1, 2, 3, *range(23, 28), *range(167, 172), *range(191, 196))
+    assert "long" in notes(model)
     assert len(described.outliers) == 1
     assert model.forecast(24)["0.5"].to_numpy() == pytest.approx(y[-24:], abs=0.7)

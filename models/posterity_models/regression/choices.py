@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -133,7 +134,9 @@ def _structure(
     seasons = seasons_for(spec, calendar, values, _exact_period(values) if exact else None)
     terms, lags = _terms(spec, calendar, len(_known(values))), list(range(1, spec.lags + 1))
     states = 4 + regressors + sum(2 * len(season.harmonics) for season in seasons)
-    if spec.trend == "auto" and len(values) > max(_LONG_ROWS, _LONG_COST / states**2):
+    # Within a day, lags serve well after a few weeks. Coarser data keep their trend for longer.
+    least = 0 if calendar.period("day") else _LONG_ROWS
+    if spec.trend == "auto" and len(values) > max(least, _LONG_COST / states**2):
         terms, lags = [], lags or _seasonal_lags(seasons)
     return terms, [s.model_copy(update={"wanders": "level" in terms}) for s in seasons], lags
 
@@ -195,8 +198,13 @@ def _exact_period(values: Floats) -> int | None:
 
 
 def _seasonal_lags(seasons: list[Season]) -> list[int]:
-    cycles = [round(season.period) for season in seasons if season.period < MAX_LAG]
-    return sorted({1, 2, 3} | {cycle + offset for cycle in cycles for offset in (-1, 0, 1)})
+    """Those of a product of short autoregressions, one for the period and one for each cycle.
+
+    With fewer, a smooth series is fitted with roots just outside the unit circle.
+    """
+    cycles = [round(season.period) for season in seasons]
+    sums = [0, *cycles, *map(sum, combinations(cycles, 2))]
+    return sorted({at + n for at in sums if at + 3 <= MAX_LAG for n in range(-1, 4)} - {-1, 0})
 
 
 def _change_sd(changes: Floats, observed: Floats, seasons: list[Season]) -> float:

@@ -128,6 +128,14 @@ def test_forecasts_from_draws_that_have_not_mixed_fail_the_gate():
     assert not apart.passed and "forecast quantile's effective sample size" in apart.reasons[0]
 
 
+def test_draws_that_repeat_can_be_assessed():
+    (member,) = seasonal().members
+    few = member.draws._make(array[:, np.arange(1_000) // 1_000] for array in member.draws)
+    assessment = replace(seasonal(), members=[replace(member, draws=few)]).assessment
+    assert [one.quantity for one in assessment.sensitivity] == ["r2", "sigma"]
+    assert all(0 < one.prior < 1 and 0 < one.likelihood < 1 for one in assessment.sensitivity)
+
+
 def test_plots_take_any_name(tmp_path):
     frame = priced().rename(columns={"price": r"$\bad/{$"})
     plots.save(fitted(frame, regressors=[r"$\bad/{$"]), tmp_path)

@@ -1,5 +1,6 @@
 """Trace and rank plots, drawn by ArviZ."""
 
+import math
 import warnings
 from functools import partial
 from pathlib import Path
@@ -28,19 +29,26 @@ def save(model: Model, folder: Path) -> None:
     if not worst:
         return
     posterior = {name.replace("/", "∕"): sampled[name] for name in worst}  # xarray's separator.
+    height = 3 * math.ceil(len(worst) / 3)
     matplotlib.use("agg")
     with matplotlib.rc_context({"text.parse_math": False}):
         # The rank plot's test takes the draws to be independent.
         ranks = partial(arviz_plots.plot_rank, thin=True)
         for name, plot in (("trace", arviz_plots.plot_trace), ("rank", ranks)):
-            figure = plot(
-                arviz_base.from_dict({"posterior": posterior}),
-                backend="matplotlib",
-                col_wrap=3,
-                figure_kwargs={"figsize": (13, 3 * -(-len(worst) // 3)), "layout": "constrained"},
+            figure = (
+                plot(
+                    arviz_base.from_dict({"posterior": posterior}),
+                    backend="matplotlib",
+                    col_wrap=3,
+                    figure_kwargs={"figsize": (13, height), "layout": "none"},
+                )
+                .viz["figure"]
+                .item()
             )
+            # Margins that matplotlib works out would double the time.
+            figure.subplots_adjust(0.06, 0.55 / height, 0.98, 1 - 0.4 / height, 0.25, 0.45)
             figure.savefig(folder / f"{name}.png", dpi=80)
-            matplotlib.pyplot.close(figure.viz["figure"].item())
+            matplotlib.pyplot.close(figure)
 
 
 def _quantities(model: Model) -> dict[str, Floats]:

@@ -8,7 +8,7 @@ from arviz_stats.base import array_stats
 from scipy import stats
 from scipy.special import logsumexp, softmax
 
-from posterity_models.arrays import Floats
+from posterity_models.arrays import Flags, Floats
 from posterity_models.assessment.predictions import left_out
 from posterity_models.assessment.report import Assessment, Calibration, LeftOut, Sensitivity
 from posterity_models.diagnostics import MAX_K_HAT
@@ -71,8 +71,7 @@ def _rows(member: Member | VarMember, most: int) -> _Rows | None:
         return None
     densities = np.sum([one.log_densities() for one in predictions], axis=0)
     log_weights, k_hat = np.full(densities.shape, -np.log(densities.shape[1])), np.zeros(len(steps))
-    # A value that is all but certain has weights without a tail, which ArviZ refuses.
-    if (tailed := np.ptp(np.quantile(densities, [0, 0.05], axis=1), axis=0) > 1e-9).any():
+    if (tailed := _tailed(-densities)).any():
         with np.errstate(all="ignore"):
             log_weights[tailed], k_hat[tailed] = array_stats.psislw(densities[tailed])
     elpd = logsumexp(densities + log_weights, axis=1)
@@ -90,10 +89,7 @@ def _sensitivities(member: Member | VarMember) -> Iterator[Sensitivity]:
     if prior.family == "arr2" and r2.any():
         shapes = prior.r2_precision * np.array([prior.r2_mean, 1 - prior.r2_mean])
         log_prior += stats.beta(*shapes).logpdf(r2).sum(axis=1)
-    weights = [
-        [softmax(array_stats.power_scale_lw(log[None], power)) for power in _POWERS]
-        for log in (log_prior, likelihood)
-    ]
+    weights = [[_scaled(log, power) for power in _POWERS] for log in (log_prior, likelihood)]
     for k, target in enumerate(member.schema.targets):
         for quantity, draws in (("r2", r2[:, k]), ("sigma", sigma[:, k])):
             if not np.ptp(draws):
@@ -113,6 +109,17 @@ def _sensitivities(member: Member | VarMember) -> Iterator[Sensitivity]:
                 likelihood=by_data,
                 verdict="the data decide" if by_prior < _SENSITIVE else pulled,
             )
+
+
+def _scaled(log: Floats, power: float) -> Floats:
+    """The (1, draw) weights that raise a density to a power, Pareto-smoothed if they can be."""
+    plain = (power - 1) * log[None]
+    return softmax(array_stats.power_scale_lw(log[None], power) if _tailed(plain) else plain)
+
+
+def _tailed(log_weights: Floats) -> Flags:
+    """ArviZ refuses tied largest weights, as of a certain value or of draws that repeat."""
+    return np.asarray(np.ptp(np.quantile(log_weights, [0.95, 1], axis=1), axis=0) > 1e-9)
 
 
 def _top_level(member: Member | VarMember) -> tuple[Floats, Floats, Floats]:

@@ -3,32 +3,29 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from posterity_models import counts, limits
+from posterity_models import counts
 from posterity_models.assessment import continuity, precision
 from posterity_models.assessment.skill import skills
 from posterity_models.description import Description, MemberDescription
 from posterity_models.diagnostics import Convergence, Diagnostics, MemberDiagnostics, worked
-from posterity_models.errors import InputError, about, naming
 from posterity_models.fleet.features import redundant_states
-from posterity_models.fleet.groups import Groups
 from posterity_models.fleet.population import Population
-from posterity_models.forecast import COLUMNS
-from posterity_models.inputs import check_domains
 from posterity_models.model import Model
+from posterity_models.planning import Plan, plan_for, refuse_clashes
 from posterity_models.progress import Progress, Reporter, progress_bar
-from posterity_models.regression.choices import choose, choose_for_fleet
-from posterity_models.regression.design import Design, Quirks, System
+from posterity_models.regression.choices import choose
+from posterity_models.regression.design import Quirks, System
 from posterity_models.regression.member import Member, Settled
 from posterity_models.roster import AnyMember, Entry
 from posterity_models.spec import Spec
 from posterity_models.spread import Spread, over_threads
-from posterity_models.tables import Panel, Schema, Series, Traits, read_panel
+from posterity_models.tables import Panel, Series, Traits, read_panel
 from posterity_models.timeline import last_step
 from posterity_models.var import fitting as var
 from posterity_models.var.member import VarMember
@@ -36,18 +33,6 @@ from posterity_models.var.settled import Settled as VarSettled
 
 _TICKS = 1_000  # Of progress.
 _RECENT = 12  # Observations in a count member's recent mean.
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """Which series get which model, by their position in the panel."""
-
-    regressions: list[int]
-    counts: list[int]
-    like: Design | None
-    """The regressions' common design, if there are several."""
-    groups: tuple[str, ...]
-    notes: list[str]
 
 
 class _Outcome[M: AnyMember](NamedTuple):
@@ -62,7 +47,7 @@ def check(spec: Spec, frame: pd.DataFrame, members: pd.DataFrame | None = None) 
     panel = read_panel(frame, spec, members)
     if panel.schema.is_var:
         return _settle_var(spec, panel)[1]
-    plan, schema = _plan(spec, panel), panel.schema
+    plan, schema = plan_for(spec, panel), panel.schema
     described = {n: MemberDescription.of_counts(schema, panel.series[n]) for n in plan.counts}
     for n in plan.regressions:
         design = choose(spec.model, schema.calendar, panel.series[n], Quirks(), plan.like)
@@ -118,7 +103,7 @@ def _fit_var(
 
 
 def _settle_var(spec: Spec, panel: Panel) -> tuple[list[VarSettled], Description]:
-    _refuse_clashes(panel.schema)
+    refuse_clashes(panel.schema)
     settled = var.settle(spec, panel)
     return settled, _description(panel, [MemberDescription.of_var(spec.model, s) for s in settled])
 
@@ -130,7 +115,7 @@ def _fit_series(
     report: Callable[[str, float], None],
     previous: Diagnostics | None,
 ) -> Model:
-    plan, schema, start = _plan(spec, panel), panel.schema, time.monotonic()
+    plan, schema, start = plan_for(spec, panel), panel.schema, time.monotonic()
     outcomes, population, convergence = _regressions(spec, panel, plan, spread, report, previous)
     for n in plan.counts:
         series = panel.series[n]
@@ -150,54 +135,10 @@ def _fit_series(
     )
 
 
-def _refuse_clashes(schema: Schema) -> None:
-    if clashes := [name for name in (*schema.factors, schema.time) if name in COLUMNS]:
-        raise InputError(f"Forecasts have a column {clashes[0]!r} of their own; rename yours.")
-
-
-def _plan(spec: Spec, panel: Panel) -> _Plan:
-    schema, notes = panel.schema, list(panel.notes)
-    _refuse_clashes(schema)
-    regressions, counted = list[int](), list[int]()
-    for n, series in enumerate(panel.series):
-        key = schema.key_record(series.key)
-        if np.isnan(series.target).all():
-            notes.append(about(key, "It has no observations, so it is left out."))
-            continue
-        with naming(key):
-            check_domains(spec.model, schema, series)
-            (counted if counts.chosen(spec.model, series) else regressions).append(n)
-    if not regressions and not counted:
-        raise InputError(f"The target {schema.target!r} has no values outside data.exclude.")
-
-    like, groups = None, Groups(terms=(), attributes=())
-    if len(regressions) > 1:
-        like = choose_for_fleet(spec.model, schema.calendar, [panel.series[n] for n in regressions])
-        limits.STATES.check(len(System(like, schema.calendar).states))
-        groups, remarks = Groups.of(spec.model, schema, [panel.traits[n] for n in regressions])
-        notes += remarks
-    for n in list(regressions) if not like or like.lags else ():
-        series = panel.series[n]
-        design = choose(spec.model, schema.calendar, series, Quirks(), like)
-        limits.STATES.check(len(System(design, schema.calendar).states))
-        if (
-            design.lags
-            and np.isinf(System(design, schema.calendar).rows(series, Quirks()).noise).all()
-        ):
-            lack = (
-                f"model.lags: no observation has all {len(design.lags.lags)} of its lags observed"
-            )
-            if len(regressions) == 1:
-                raise InputError(f"{lack}. Use fewer lags, or more data.")
-            notes.append(about(schema.key_record(series.key), f"{lack}, so it is left out."))
-            regressions.remove(n)
-    return _Plan(regressions, counted, like, tuple(term.name for term in groups.terms), notes)
-
-
 def _regressions(
     spec: Spec,
     panel: Panel,
-    plan: _Plan,
+    plan: Plan,
     spread: Spread,
     report: Callable[[str, float], None],
     previous: Diagnostics | None,
@@ -275,7 +216,7 @@ def _entry(series: Series, traits: Traits, outcome: _Outcome[Any]) -> Entry:
 
 
 def _description(
-    panel: Panel, members: list[MemberDescription], plan: _Plan | None = None
+    panel: Panel, members: list[MemberDescription], plan: Plan | None = None
 ) -> Description:
     schema = panel.schema
     return Description(

@@ -24,6 +24,7 @@ from arviz_stats.base import array_stats
 
 from posterity_models import Spec, fit
 
+TARGET = 10
 REFERENCE = {"r2": 0.068, "sigma": 0.2313}
 
 
@@ -104,12 +105,13 @@ def main() -> None:
     table = pd.DataFrame([side for pair in pairs for side in pair])
     print(table.to_string(index=False, float_format="{:.5g}".format))
     ratios = [a["ESS/s"] / b["ESS/s"] for a, b in pairs]
-    print(f"Ratio: {median(ratios):.1f} (from {min(ratios):.1f} to {max(ratios):.1f}); target 4")
+    span = f"from {min(ratios):.1f} to {max(ratios):.1f}"
+    print(f"Ratio: {median(ratios):.1f} ({span}); target {TARGET}")
     pooled = table[table["sampler"] == "Posterity"]
     for name, reference in REFERENCE.items():
         error = np.sqrt((pooled[f"{name} MCSE"] ** 2).sum()) / len(pooled)
         print(f"Mean of {name}: {pooled[name].mean():.4f} ± {error:.4f}; reference {reference}")
-    raise SystemExit(0 if median(ratios) >= 4 else 1)
+    raise SystemExit(0 if median(ratios) >= TARGET else 1)
 
 
 if __name__ == "__main__":

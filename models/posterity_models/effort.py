@@ -41,6 +41,8 @@ class Workload:
         if isinstance(member, Member):
             states, components = len(member.system.states), len(member.system.design.components) + 1
             length = sum(one.observed + one.unobserved for one in described) / len(described)
+            if member.summed:
+                length = states / 3 + length / 1_000
         elif isinstance(member, VarMember):
             states = member.design.count * member.design.memory
             components = member.design.count + len(member.design.exogenous_parts) + 2

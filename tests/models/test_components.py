@@ -99,3 +99,6 @@ def test_a_long_series_is_fitted_by_lags_and_fixed_seasons():
     assert "long" in notes(model)
     assert len(described.outliers) == 1
     assert model.forecast(24)["0.5"].to_numpy() == pytest.approx(y[-24:], abs=0.7)
+    later = model.forecast(12, history=table(noisy, "h")[-24:-12])
+    assert later["ds"].tolist() == table(y, "h")["ds"][-12:].tolist()
+    assert later["0.5"].to_numpy() == pytest.approx(y[-12:], abs=0.7)

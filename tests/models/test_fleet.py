@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from posterity_models import ForecastRequest, InputError, Model, fit
-from posterity_models.fleet import members
-from posterity_models.fleet.importance import Weighted
+from posterity_models.fleet import members, rescue, variances
+from posterity_models.fleet.importance import Normal, Weighted
 from tests.models.examples import fitted, spec, width
 
 KEYS = ["store", "brand"]
@@ -199,6 +199,16 @@ def test_nuts_steps_in_where_the_weights_fail_and_a_failing_member_is_skipped(mo
     assert "unique_id=usual 4: it could not be fitted" in model.diagnostics.reasons[0]
     assert forecast.attrs["skipped"][0]["series"] == {"unique_id": "usual 4"}
     assert width(forecast) == pytest.approx(width(expected)[:-4], rel=0.15)
+
+
+def test_nuts_keeps_the_limits_on_a_members_variances():
+    """Beyond them the likelihood is flat, so the posterior is the prior."""
+    model = fitted(odd_fleet().query("unique_id.str.startswith('usual')"))
+    member, size = model.members[0], len(variances.names(model.members[0].system))
+    rows = member.system.rows(member.series, member.settled.quirks)
+    prior = Normal(np.full(size, 30.0), 0.25 * np.eye(size))
+    points, _ = rescue.sample(model.spec, member.system, rows, prior, np.random.default_rng(0))
+    assert points.mean(axis=0) == pytest.approx(prior.mean, abs=0.1)
 
 
 def test_holidays_and_a_repeated_regressor_reach_a_new_member():

@@ -92,8 +92,10 @@ class Case:
     def moments(self):
         at = self.log_variance[None], self.persistence[None]
         if self.static:
-            summary = gram.summarise(self.rows, self.dynamics)
-            return gram.moments(*at, summary, self.dynamics)
+            summary, normals = gram.summarise(self.rows, self.dynamics), np.eye(self.count + 1)
+            repeated = np.tile(self.log_variance, (self.count + 1, 1))
+            states = gram.draw_states(repeated, summary, self.dynamics, normals[:, 1:].copy())
+            return states[:1], ((states - states[0]).T @ (states - states[0]))[None]
         return kalman.moments(*at, self.rows, self.dynamics)
 
     def joint(self, kept=1):

@@ -8,6 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 
+from posterity_models.sampling.compilation import compile_model
 from tests.models.examples import assert_same_posterior, fitted, table
 
 LENGTH = 48
@@ -43,9 +44,10 @@ def plain_dynamic():
         half = pm.Truncated("half", pm.Beta.dist(10, 2), lower=0.5)
         phi = pm.Deterministic("phi", 2 * half - 1)
         gap = np.subtract.outer(np.arange(LENGTH), np.arange(LENGTH))
+        powers = (phi ** np.arange(LENGTH))[np.abs(gap)]
         shocks = pm.Normal("shocks", shape=LENGTH)
         shocks = pt.concatenate([shocks[:1], shocks[1:] * pt.sqrt(1 - phi**2)])
-        swing = pt.sqrt(signal * psi[1]) * (((gap >= 0) * phi ** np.abs(gap)) @ shocks)
+        swing = pt.sqrt(signal * psi[1]) * ((gap >= 0) * powers * shocks).sum(axis=1)
         mean = pt.sqrt(signal * psi[0]) * pm.Normal("z")
         walk = sigma * pt.sqrt(residual[1]) * pm.Normal("steps", shape=LENGTH).cumsum()
         level = pm.Normal("start", 0, 100) + walk - walk.mean()
@@ -54,7 +56,7 @@ def plain_dynamic():
         pm.Potential("fit", seen * pm.logp(pm.Normal.dist(signal, pt.sqrt(noise)), y))
         pm.Deterministic("coefficient", mean / sd_x)
         pm.Deterministic("last_level", level[-1])
-    return nutpie.compile_pymc_model(model)
+    return compile_model(model)
 
 
 @cache
@@ -69,7 +71,7 @@ def plain_static():
         lags = pm.Deterministic("lags", lag_sd * pm.Normal("w", shape=2))
         mean = pm.Normal("intercept", 0, 100) + beta * x + (lagged * lags).sum(axis=1)
         pm.Potential("fit", seen * pm.logp(pm.Normal.dist(mean, sigma), y))
-    return nutpie.compile_pymc_model(model)
+    return compile_model(model)
 
 
 def sample(compiled, x, y, seen, **more):

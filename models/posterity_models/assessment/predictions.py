@@ -10,8 +10,7 @@ from scipy.special import log_ndtr, ndtr
 from posterity_models import counts, transforms
 from posterity_models.arrays import Floats, Ints
 from posterity_models.draws import DRAWS, seed_for
-from posterity_models.kernels import kalman, moving_average
-from posterity_models.kernels.system import transition
+from posterity_models.kernels import kalman
 from posterity_models.regression import choices
 from posterity_models.regression.member import Member, used
 from posterity_models.roster import AnyMember
@@ -137,12 +136,9 @@ def _kept(series: Series, noise: Floats, first: int) -> Ints:
 def _filtered(member: Member, series: Series, first: int, at: Ints) -> Normals:
     dynamics, draws = member.system.dynamics, member.chosen.at(at)
     rows = member.system.rows(series, member.settled.quirks)
-    kept, found = _kept(series, rows.noise, first), []
-    for variance, persistence in zip(np.exp(draws.log_variance), draws.persistence, strict=True):
-        phi, q, initial = transition(dynamics, variance, persistence, rows.loadings.shape[1])
-        noise = variance[0], moving_average.coefficients(persistence, dynamics.averaged)
-        start = kalman.start(initial, dynamics, *noise)
-        found.append(kalman.forward(rows, dynamics, *noise, phi, q, *start, np.arange(0))[0][kept])
+    kept = _kept(series, rows.noise, first)
+    pairs = zip(draws.log_variance, draws.persistence, strict=True)
+    found = [kalman.filtered(*pair, rows, dynamics)[0][kept] for pair in pairs]
     errors, precisions = np.array(found).T
     return _normals(member, series, kept, errors, 1 / precisions)
 

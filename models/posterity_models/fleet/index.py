@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from posterity_models.components.common import Common
+from posterity_models.components.fleet_index import FleetIndex
 from posterity_models.fleet.features import Link
 from posterity_models.fleet.survey import Survey, shock_shares
 from posterity_models.regression.design import Design
@@ -60,9 +60,9 @@ def context(spec: Spec, schema: Schema) -> tuple[Spec, Schema]:
     return spec.model_copy(update={"model": model}), schema.model_copy(update=bare)
 
 
-def component(index: Series, recent: int) -> Common:
+def component(index: Series, recent: int) -> FleetIndex:
     """Centred where a member's size is measured: on the `recent` periods."""
     values = interpolated(index.target)
     sd = max(float(values.std()), 1e-6)
     scaled = np.round((values - values[-recent:].mean()) / sd, 4)
-    return Common(start=index.start, values=tuple(scaled.tolist()), sd=sd)
+    return FleetIndex(start=index.start, values=tuple(scaled.tolist()), sd=sd)

@@ -13,10 +13,10 @@ from posterity_models.fleet import importance, variances
 from posterity_models.fleet.features import Features, per_feature
 from posterity_models.fleet.importance import Normal, Weighted
 from posterity_models.fleet.survey import Survey
-from posterity_models.kernels import gram, kalman, simulation, twins
+from posterity_models.kernels import gram, kalman, twins
 from posterity_models.kernels.system import Rows
 from posterity_models.regression.design import System
-from posterity_models.regression.member import Member, Settled, moments, used
+from posterity_models.regression.member import Member, Settled, draw_states, used
 from posterity_models.regression.outlook import Draws
 from posterity_models.spec import Spec
 from posterity_models.tables import Schema, Series
@@ -105,7 +105,7 @@ class Fitter:
 
             points, attempts = sample(self.spec, system, rows, prior, rng)
         log_variance, persistence = variances.unpack(system, points)
-        state = simulation.draw_states(*moments(system, rows, log_variance, persistence), rng)
+        state = draw_states(system, rows, log_variance, persistence, rng)
         draws = variances.as_draws(system, log_variance, persistence, state)
         draws = Draws(*(array[None].astype(_STORED) for array in draws))
         member = Member(self.spec, self.schema, task.series, task.settled, draws)

@@ -26,22 +26,25 @@ def sample(
     spec: Spec, system: System, rows: Rows, prior: Normal, rng: np.random.Generator
 ) -> tuple[Floats, list[Attempt]]:
     factor = np.linalg.cholesky(prior.covariance)
-    data = {"center": prior.mean, "factor": factor, "ceilings": variances.ceilings(system)}
-    data |= {"least_noise": np.array(system.design.scale.least_noise), **kernel_data(system, rows)}
+    data = {"center": prior.mean, "factor": factor}
+    data |= {"ceilings": variances.ceilings(system), "largest": variances.largest(system)}
+    data |= {"least_noise": np.array(system.design.scale.least_noise)}
+    arrays = kernel_data(system, rows)
     parts, size, order = len(system.parts), len(prior.mean), len(system.dynamics.averaged)
     if (structure := (parts, size, order, system.static)) not in _compiled:
         with pm.Model() as model:
-            center, root, ceilings, least, *arrays = (pm.Data(*item) for item in data.items())
+            center, root, ceilings, most, least = (pm.Data(*item) for item in data.items())
             point = center + (root * pm.Normal("z", shape=size)).sum(axis=1)
-            noise = pt.logaddexp(point[:1], 2 * pt.log(least))
-            phi = ceilings * pt.sigmoid(point[parts : size - order])
+            logs = pt.clip(point[:parts], variances.LEAST, most)  # All as `variances.unpack` does.
+            noise = pt.logaddexp(logs[:1], 2 * pt.log(least))
+            phi = ceilings * pt.sigmoid(pt.clip(point[parts : size - order], *variances.LOGITS))
             if order:
                 phi = pt.concatenate([phi, point[-order:]])
                 pm.Potential("invertible", against_twins(point[-order:]))
-            at = pt.concatenate([noise, point[1:parts]]), phi
-            pm.Potential("data", likelihood(system.static, *at, arrays))
+            at = pt.concatenate([noise, logs[1:]]), phi
+            pm.Potential("data", likelihood(*at, arrays))
         _compiled[structure] = compile_model(model)
-    compiled, seed = _compiled[structure].with_data(**data), int(rng.integers(2**32))
+    compiled, seed = _compiled[structure].with_data(**data, **arrays), int(rng.integers(2**32))
     draws, attempts = nuts.sample(compiled, spec.sampler, seed, ["z"])
     z = np.concatenate(draws["z"])
     return prior.mean + z[np.arange(DRAWS) * len(z) // DRAWS] @ factor.T, attempts

@@ -15,6 +15,7 @@ from posterity_models.regression.design import System
 from posterity_models.regression.outlook import Draws
 
 CEILINGS = {"slope": 0.98, "ar": 0.95, "coefficient": 1 - 1e-9}
+LEAST, LOGITS = -40, (-20, 15)  # Limits of a log variance, and of a φ's logit.
 _PRIOR_MEMBERS = 4  # The R² prior counts as this many members.
 _ITERATIONS = 12
 
@@ -36,19 +37,19 @@ def ceilings(system: System) -> Floats:
 def pack(system: System, log_variance: Floats, persistence: Floats) -> Floats:
     """The points that `unpack` to these, but for its limits."""
     phi, theta = system.split(persistence)
-    return np.hstack([log_variance.clip(-40), logit(phi / ceilings(system)), theta])
+    return np.hstack([log_variance.clip(LEAST), logit(phi / ceilings(system)), theta])
 
 
 def unpack(system: System, points: Floats) -> tuple[Floats, Floats]:
     """The log variances and the persistences."""
-    log_variance = points[:, : len(system.parts)].clip(-40, _largest(system))
+    log_variance = points[:, : len(system.parts)].clip(LEAST, largest(system))
     least = 2 * np.log(system.design.scale.least_noise)
     log_variance[:, 0] = np.logaddexp(log_variance[:, 0], least)
     logits, theta = system.split(points[:, len(system.parts) :])
-    return log_variance, np.hstack([ceilings(system) * expit(logits.clip(-20, 15)), theta])
+    return log_variance, np.hstack([ceilings(system) * expit(logits.clip(*LOGITS)), theta])
 
 
-def _largest(system: System) -> Floats:
+def largest(system: System) -> Floats:
     """The normal's upper tail is far longer than the R² prior's. With few data, it must be cut."""
     if system.states[0].name not in system.design.pooled:
         return np.full(len(system.parts), 25.0)

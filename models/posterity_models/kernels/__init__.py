@@ -6,7 +6,8 @@ from typing import cast
 import numba
 
 # Sums may be reordered, but NaN and infinity keep their meaning.
-_OPTIONS = {"cache": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_FAST = {"contract", "reassoc", "nsz"}
+_OPTIONS = {"cache": True, "error_model": "numpy", "fastmath": _FAST, "no_cfunc_wrapper": True}
 
 
 def kernel[F: Callable[..., object]](function: F) -> F:

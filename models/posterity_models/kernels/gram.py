@@ -12,7 +12,6 @@ import numpy as np
 
 from posterity_models.arrays import Floats
 from posterity_models.kernels import kernel
-from posterity_models.kernels.lanes import padded
 from posterity_models.kernels.system import Dynamics, Rows, cholesky, transition
 
 
@@ -77,16 +76,16 @@ def likelihood(
     return -0.5 * (value + misfit), gradient, np.zeros(0)
 
 
-def moments(
-    log_variance: Floats, persistence: Floats, gram: Gram, dynamics: Dynamics
-) -> tuple[Floats, Floats]:
-    """Each draw's mean and covariance of the coefficients, padded as the filter pads them."""
-    count, width = len(dynamics.mean), padded(len(dynamics.mean))
-    means = np.zeros((len(log_variance), width))
-    covariances = np.zeros((len(log_variance), count, width))
-    for draw, variance in enumerate(np.exp(log_variance)):
-        sd = np.sqrt(transition(dynamics, variance, persistence[draw], count)[2])
-        root, _, mean = _solve(gram.products, sd, variance[0])
-        root *= sd[:, None]
-        means[draw, :count], covariances[draw, :, :count] = dynamics.mean + sd * mean, root @ root.T
-    return means, covariances
+@kernel
+def draw_states(log_variance: Floats, gram: Gram, dynamics: Dynamics, normals: Floats) -> Floats:
+    """The coefficients for each draw of the variances, from (draw, state) standard normals."""
+    states, count = np.empty_like(normals), len(dynamics.mean)
+    for draw in range(len(states)):
+        variance = np.exp(log_variance[draw])
+        sd = np.sqrt(transition(dynamics, variance, np.zeros(0), count)[2])
+        root, _, white = _solve(gram.products, sd, variance[0])
+        for j in range(count):
+            for i in range(j, count):
+                white[j] += root[j, i] * normals[draw, i]
+            states[draw, j] = dynamics.mean[j] + sd[j] * white[j]
+    return states

@@ -137,9 +137,26 @@ def start(
     for i in range(len(covariance)):
         mean[i], covariance[i, i] = dynamics.mean[i], initial[i]
     if len(theta):
-        for (i, j), entry in np.ndenumerate(moving_average.start(theta)):
-            covariance[dynamics.averaged[i], dynamics.averaged[j]] = noise * entry
+        past, averaged = moving_average.start(theta), dynamics.averaged
+        for i in range(len(theta)):
+            for j in range(len(theta)):
+                covariance[averaged[i], averaged[j]] = noise * past[i, j]
     return mean, covariance
+
+
+@kernel
+def filtered(
+    log_variance: Floats, persistence: Floats, rows: Rows, dynamics: Dynamics
+) -> tuple[Floats, Floats]:
+    """From the start, each row's (v, 1 / F) and its gain."""
+    variance, width = np.exp(log_variance), rows.loadings.shape[1]
+    phi, innovation, initial = transition(dynamics, variance, persistence, width)
+    theta = moving_average.coefficients(persistence, dynamics.averaged)
+    mean, covariance = start(initial, dynamics, variance[0], theta)
+    errors, gains, _ = forward(
+        rows, dynamics, variance[0], theta, phi, innovation, mean, covariance, np.arange(0)
+    )
+    return errors, gains
 
 
 @inlined
@@ -267,7 +284,11 @@ def prior_moments(
         variance = np.exp(log_variance[draw])
         initial = transition(dynamics, variance, persistence[draw], padded(count))[2]
         theta = moving_average.coefficients(persistence[draw], dynamics.averaged)
-        means[draw], covariances[draw] = start(initial, dynamics, variance[0], theta)
+        mean, covariance = start(initial, dynamics, variance[0], theta)
+        for j in range(len(mean)):  # Assigning whole arrays takes numba seconds to compile.
+            means[draw, j] = mean[j]
+            for i in range(count):
+                covariances[draw, i, j] = covariance[i, j]
     return means, covariances
 
 
@@ -283,14 +304,7 @@ def moments(
 @kernel
 def values(log_variance: Floats, persistence: Floats, rows: Rows, dynamics: Dynamics) -> Floats:
     """The log likelihood alone, for each of many draws."""
-    out, width = np.empty(len(log_variance)), rows.loadings.shape[1]
+    out = np.empty(len(log_variance))
     for draw in range(len(out)):
-        variance = np.exp(log_variance[draw])
-        phi, innovation, initial = transition(dynamics, variance, persistence[draw], width)
-        theta = moving_average.coefficients(persistence[draw], dynamics.averaged)
-        mean, covariance = start(initial, dynamics, variance[0], theta)
-        errors, _, _ = forward(
-            rows, dynamics, variance[0], theta, phi, innovation, mean, covariance, np.arange(0)
-        )
-        out[draw] = _log_density(errors)
+        out[draw] = _log_density(filtered(log_variance[draw], persistence[draw], rows, dynamics)[0])
     return out

@@ -66,11 +66,8 @@ def draw_path(
         for k in range(count):
             left[t] -= rows.loadings[t, k] * path[t, k]
 
-    mean, covariance = kalman.start(initial, dynamics, variance[0], theta)
     differences = Rows(left, rows.loadings, rows.noise, rows.jumps)
-    errors, gains, _ = kalman.forward(
-        differences, dynamics, variance[0], theta, phi, innovation, mean, covariance, np.arange(0)
-    )
+    errors, gains = kalman.filtered(log_variance, persistence, differences, dynamics)
     r, backwards = np.zeros(count), averaged[::-1].copy()
     for t in range(length - 1, -1, -1):
         u = errors[t, 0] * errors[t, 1]
@@ -87,5 +84,6 @@ def draw_path(
             r[k] += u * rows.loadings[t, k]
             shocks[t, k] += spread[t, k] * r[k]
     _add_to_start(shocks, past, r[averaged], dynamics)
-    shocks[0] += dynamics.mean
+    for k in range(count):
+        shocks[0, k] += dynamics.mean[k]
     return _path(shocks, noise, phi, theta, dynamics)

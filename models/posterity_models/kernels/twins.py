@@ -22,7 +22,8 @@ def log_factor(theta: Floats) -> tuple[float, Floats]:
     if not np.isfinite(theta).all() or stable((-theta).reshape(1, order))[0]:
         return value, gradient
     polynomial = np.ones(order + 1, np.complex128)
-    polynomial[1:] = theta
+    for j in range(order):
+        polynomial[1 + j] = theta[j]
     for root in np.roots(polynomial):
         if abs(root) > 1:
             value -= _POWER * np.log(abs(root))

@@ -174,11 +174,3 @@ def advance(
             for n in range(c):
                 put(end, n, get(cells, n))
     return states, densities
-
-
-def belief(means: Floats, covariances: Floats, states: Floats) -> Floats:
-    """From each draw's moments, which may be padded, and a state drawn from them."""
-    count = states.shape[1]
-    means = means[:, None, :count]
-    cells = np.concatenate([covariances[..., :count], means, states[:, None] - means], axis=1)
-    return np.moveaxis(cells.reshape(-1, WIDTH, count + 2, count), 1, -1).copy()

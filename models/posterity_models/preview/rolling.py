@@ -15,7 +15,7 @@ from scipy.special import chdtrc
 from posterity_models.arrays import Floats, Ints
 from posterity_models.components.trend import Trend
 from posterity_models.kernels import kalman
-from posterity_models.kernels.system import Rows, transition
+from posterity_models.kernels.system import Rows
 from posterity_models.regression.design import System
 from posterity_models.regression.member import Settled
 from posterity_models.regression.pilot import Pilot
@@ -133,11 +133,8 @@ def of_var(spec: Spec, settled: VarSettled) -> Iterator[Rolling]:
 
 def _innovations(pilot: Pilot, rows: Rows, values: Floats) -> Floats:
     """The filter's standardised errors, if the target were `values`."""
-    dynamics, variance, theta = pilot.system.dynamics, np.exp(pilot.log_variance), np.empty(0)
-    phi, shock, initial = transition(dynamics, variance, pilot.persistence, rows.loadings.shape[1])
-    moments = kalman.start(initial, dynamics, variance[0], theta)
-    rows, kept = rows._replace(target=values.copy()), np.empty(0, np.int64)
-    errors, _, _ = kalman.forward(rows, dynamics, variance[0], theta, phi, shock, *moments, kept)
+    at, rows = (pilot.log_variance, pilot.persistence), rows._replace(target=values.copy())
+    errors, _ = kalman.filtered(*at, rows, pilot.system.dynamics)
     return np.asarray(errors[:, 0] * np.sqrt(errors[:, 1]))
 
 

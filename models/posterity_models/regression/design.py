@@ -10,8 +10,8 @@ from pydantic import Field
 from posterity_models import transforms
 from posterity_models.arrays import Floats, Ints
 from posterity_models.components import Component, Part, Persistence, State, Window
-from posterity_models.components.common import NAME as INDEX
-from posterity_models.components.common import Common
+from posterity_models.components.fleet_index import NAME as INDEX
+from posterity_models.components.fleet_index import FleetIndex
 from posterity_models.components.lags import Lags
 from posterity_models.components.moving_average import MovingAverage
 from posterity_models.components.regressor import Regressor
@@ -59,7 +59,7 @@ class Design(Value):
     regressors: tuple[Regressor, ...]
     holidays: Holidays | None
     peaks: Peaks | None
-    common: Common | None = None
+    common: FleetIndex | None = None
     pooled: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """By state: the mean that its population suggests, and the variance of that suggestion."""
 

@@ -7,16 +7,11 @@ import numpy as np
 
 from posterity_models.diagnostics import Attempt, MemberDiagnostics
 from posterity_models.draws import seed_for
-from posterity_models.kernels import gram, simulation
+from posterity_models.kernels import gram
 from posterity_models.kernels.system import Rows
 from posterity_models.regression import priors
 from posterity_models.regression.design import System
-from posterity_models.regression.member import (
-    Member,
-    Settled,
-    moments,
-    used,
-)
+from posterity_models.regression.member import Member, Settled, draw_states, used
 from posterity_models.regression.outlook import Draws
 from posterity_models.sampling import nuts
 from posterity_models.sampling.compilation import compile_model
@@ -43,12 +38,9 @@ def estimate(
     if structure not in _compiled:
         report("Compiling", 0)
         _compiled[structure] = compile_model(priors.build(structure, facts, data))
-    compiled = _compiled[structure]
-    read = {variable.name for variable in compiled.shared_var_keys}
-    data |= {name: fact for name, fact in facts._asdict().items() if name in read}
     rng = np.random.default_rng([*seed_for(spec, series.key), 1])
     sample, attempts = nuts.sample(
-        compiled.with_data(**data),
+        _compiled[structure].with_data(**data, **facts._asdict()),
         spec.sampler,
         int(rng.integers(2**32)),
         priors.WATCHED,
@@ -58,12 +50,8 @@ def estimate(
 
     shape = sample["sigma"].shape
     log_variance, persistence = sample["log_variance"], sample.get("phi", np.empty((*shape, 0)))
-    state = np.stack(
-        [
-            simulation.draw_states(*moments(system, rows, *chain), rng)
-            for chain in zip(log_variance, persistence, strict=True)
-        ]
-    )
+    chains = zip(log_variance, persistence, strict=True)
+    state = np.stack([draw_states(system, rows, *chain, rng) for chain in chains])
     draws = Draws(
         sample["sigma"], sample.get("r2", np.zeros(shape)), log_variance, persistence, state
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from posterity_models import inputs
 from posterity_models.arrays import Floats, Ints
-from posterity_models.components.common import Common
+from posterity_models.components.fleet_index import FleetIndex
 from posterity_models.draws import DRAWS, evenly, key_for, seed_for
 from posterity_models.errors import InputError
 from posterity_models.kernels import gram, kalman, simulation, updating
@@ -32,6 +32,7 @@ from posterity_models.timeline import between, last_observed, last_step, observe
 from posterity_models.value import Value
 
 _REOPENED = 3  # A fit's last periods, whose outliers may prove to be a shift.
+_SUMMED = 1e6  # Rows × states², past which constant coefficients are not filtered.
 
 
 class Settled(Value):
@@ -48,7 +49,7 @@ class Settled(Value):
         design, quirks, pilot = search(spec, calendar, series, like)
         return cls(design=design, quirks=quirks, pilot=pilot.by_part)
 
-    def following(self, common: Common | None) -> Self:
+    def following(self, common: FleetIndex | None) -> Self:
         """With the fleet's index among its components."""
         return self.model_copy(update={"design": self.design.model_copy(update={"common": common})})
 
@@ -59,13 +60,19 @@ def used(rows: SystemRows) -> SystemRows:
     return SystemRows(*(array[:length] for array in rows))
 
 
-def moments(
-    system: System, rows: SystemRows, log_variance: Floats, persistence: Floats
-) -> tuple[Floats, Floats]:
+def draw_states(
+    system: System,
+    rows: SystemRows,
+    log_variance: Floats,
+    persistence: Floats,
+    rng: np.random.Generator,
+) -> Floats:
+    """For each draw, the state that follows the last row."""
+    dynamics = system.dynamics
     if system.static:
-        summary = gram.summarise(rows, system.dynamics)
-        return gram.moments(log_variance, persistence, summary, system.dynamics)
-    return kalman.moments(log_variance, persistence, rows, system.dynamics)
+        normals = rng.standard_normal((len(log_variance), len(system.states)))
+        return gram.draw_states(log_variance, gram.summarise(rows, dynamics), dynamics, normals)
+    return simulation.draw_states(*kalman.moments(log_variance, persistence, rows, dynamics), rng)
 
 
 def stationary(system: System, states: Floats) -> Ints:
@@ -108,6 +115,12 @@ class Member:
         flat = Draws(*(array.reshape(self.draws.r2.size, *array.shape[2:]) for array in self.draws))
         spaced = flat.at(evenly(stationary(self.system, flat.state), len(flat.state)))
         return Draws(*(array.astype(float) for array in spaced))
+
+    @property
+    def summed(self) -> bool:
+        """Whether `history` is summed up with the fitted rows, and not filtered for each draw."""
+        system = self.system
+        return system.static and len(self.series.target) * len(system.states) ** 2 > _SUMMED
 
     @property
     def explosive(self) -> float:
@@ -171,6 +184,12 @@ class Member:
 
         The filter goes on from near the fit's end, unless what came before that has changed.
         """
+        system, draws = self.system, self.chosen
+        if self.summed:
+            rows = used(system.rows(series, quirks))
+            rng = np.random.default_rng([*seed_for(self.spec, series.key), 2])
+            states = draw_states(system, rows, draws.log_variance, draws.persistence, rng)
+            return series.start + len(rows.noise) - 1, states
         first = max(self.anchor + 1 - _REOPENED, series.start)
         pairs = (series.target, self.series.target), (series.regressors, self.series.regressors)
         count = first - series.start
@@ -189,12 +208,8 @@ class Member:
 
     def _belief(self, series: Series, quirks: Quirks, step: int) -> Floats:
         """What the rows before a period say of its state."""
-        system, draws, count = self.system, self.chosen, len(self.system.states)
+        system, count = self.system, len(self.system.states)
         rows = SystemRows(*(array[: step - series.start] for array in system.rows(series, quirks)))
-        if system.static:
-            both = moments(system, rows, draws.log_variance, draws.persistence)
-            rng = np.random.default_rng([*seed_for(self.spec, series.key), 2])
-            return updating.belief(*both, simulation.draw_states(*both, rng))
         after = np.empty((DRAWS // WIDTH, count + 2, count, WIDTH))
         self._advanced(updating.NOWHERE, rows, "belief", after)
         return after

@@ -73,12 +73,11 @@ class Facts(NamedTuple):
 
 
 def build(structure: Structure, facts: Facts, data: dict[str, Any]) -> Any:
-    """`data` holds the kernel's arrays, in its order."""
+    """`data` holds the kernel's arrays."""
     with pm.Model(check_bounds=False) as model:
         known = Facts(*(pm.Data(*item) for item in facts._asdict().items()))
-        arrays = [pm.Data(*item) for item in data.items()]
         at = hyperparameters(structure, known)
-        pm.Potential("data", likelihood(structure.static, *at, arrays))
+        pm.Potential("data", likelihood(*at, data))
     return model
 
 

@@ -15,13 +15,10 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from posterity_models.arrays import Floats
 from posterity_models.kernels import kernel
-from posterity_models.sampling.compilation import DENSITY, EXPAND
+from posterity_models.sampling.pointers import DENSITY, EXPAND, NOT_FINITE, call, pointer
 
 PARENTS = 8
 FEATURES = 3
@@ -41,7 +38,6 @@ MOVE = np.dtype(
 _UNIT = np.dtype([("center", float), ("scale", float)])
 _HEADER = np.dtype([(name, np.int64) for name in ("density", "expand", "data", "moves")])
 _HEADER_SIZE, _UNIT_SIZE = _HEADER.itemsize, _UNIT.itemsize
-_NOT_FINITE = 4  # nutpie takes a positive status for a divergence.
 
 
 class Flow(NamedTuple):
@@ -135,36 +131,11 @@ def _pull(moves: Any, units: Any, y: Floats, tape: Floats, gradient: Floats) -> 
         y[move.target], gradient[move.target] = tape[n, 0], by_shift * tape[n, 2] + tape[n, 3]
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _call(_: Any, address: Any, arguments: Any) -> Any:
-    """The C function at `address`, which returns a status. Arrays are passed as pointers."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        values = [builder.extract_value(args[1], n) for n in range(len(arguments))]
-        for n, argument in enumerate(arguments):
-            if isinstance(argument, types.Array):
-                values[n] = context.make_array(argument)(context, builder, values[n]).data
-        kind = ir.FunctionType(ir.IntType(64), [value.type for value in values])
-        return builder.call(builder.inttoptr(args[0], kind.as_pointer()), values)
-
-    return types.int64(address, arguments), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _pointer(_: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.inttoptr(args[0], context.get_value_type(types.voidptr))
-
-    return types.voidptr(address), generate
-
-
 @kernel
 def _unpacked(address: int, size: int) -> tuple[Any, Any, Any]:
-    header = numba.carray(_pointer(address), 1, _HEADER)
-    units = numba.carray(_pointer(address + _HEADER_SIZE), size, _UNIT)
-    moves = numba.carray(
-        _pointer(address + _HEADER_SIZE + size * _UNIT_SIZE), header[0].moves, MOVE
-    )
+    header = numba.carray(pointer(address), 1, _HEADER)
+    units = numba.carray(pointer(address + _HEADER_SIZE), size, _UNIT)
+    moves = numba.carray(pointer(address + _HEADER_SIZE + size * _UNIT_SIZE), header[0].moves, MOVE)
     return header, units, moves
 
 
@@ -172,8 +143,8 @@ def _unpacked(address: int, size: int) -> tuple[Any, Any, Any]:
 def _evaluate(header: Any, x: Floats, gradient: Floats, value: Floats) -> Any:
     """Fill in the model's own log density and gradient, and return its status."""
     if not np.isfinite(x.sum()):
-        return _NOT_FINITE
-    return _call(header[0].density, (len(x), x, gradient, value, header[0].data))
+        return NOT_FINITE
+    return call(header[0].density, (len(x), x, gradient, value, header[0].data))
 
 
 @kernel
@@ -197,11 +168,11 @@ def _density(size: int, z: Any, by_z: Any, log_density: Any, address: int) -> An
         return status
     value[0] += log_jacobian
     _pull(moves, units, y, tape, gradient)
-    return 0 if np.isfinite(value[0] + gradient.sum()) else _NOT_FINITE
+    return 0 if np.isfinite(value[0] + gradient.sum()) else NOT_FINITE
 
 
 @numba.cfunc(EXPAND, cache=True)  # type: ignore[untyped-decorator]
 def _expand(size: int, count: int, z: Any, variables: Any, address: int) -> Any:
     header, units, moves = _unpacked(address, size)
     x = _forward(moves, units, numba.carray(z, size))[0]
-    return _call(header[0].expand, (size, count, x, variables, header[0].data))
+    return call(header[0].expand, (size, count, x, variables, header[0].data))

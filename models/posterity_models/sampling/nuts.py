@@ -135,7 +135,7 @@ def _attempt(
         why=rung.why,
     )
     kept = np.linspace(0, rung.draws, min(rung.draws, _DRAWS), endpoint=False).astype(int)
-    return {name: _padded(array, rung.draws)[:, kept] for name, array in arrays.items()}, attempt
+    return {name: _padded(a, rung.draws).take(kept, axis=1) for name, a in arrays.items()}, attempt
 
 
 def _learn(

@@ -1,12 +1,9 @@
-"""A kernel that returns its own gradient, as a PyTensor operation.
-
-numba would copy the kernel into each model's function and optimise it again, which takes ten
-seconds a model. So the kernel is compiled once, and models call its machine code by name.
-"""
+"""A kernel that returns its own gradient, as a PyTensor operation that the `machine` can call."""
 
 import hashlib
 from collections.abc import Callable, Iterable
-from itertools import islice
+from functools import cache
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +11,33 @@ import numba
 import numpy as np
 import pytensor.tensor as pt
 from llvmlite import binding
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from pytensor.gradient import disconnected_type
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 from pytensor.link.numba.cache import compile_numba_function_src
-from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
+
+from posterity_models.arrays import Ints
+from posterity_models.sampling import pointers
+from posterity_models.sampling.tape import Tape
+
+# Each array is an address and a shape among the words. A register's address is less `base`.
+_ADAPTER = """def adapter(base, address):
+    word = words(address)
+    value = doubles(base + word[1])
+    value[0] = np.nan
+    try:
+        out = kernel(({arguments},))
+    except Exception:
+        return 1
+    value[0], at = out[0], 1
+    for gradient in ({gradients},):
+        for entry in gradient:
+            value[at] = entry
+            at += 1
+    return 0"""
 
 
 def density(kernel: Callable[..., Any], *arguments: Any, free: int) -> Any:
@@ -30,10 +47,10 @@ def density(kernel: Callable[..., Any], *arguments: Any, free: int) -> Any:
     """
     kinds = tuple(type(one) if isinstance(one, tuple) else None for one in arguments)
     inputs = (x for one in arguments for x in (one if isinstance(one, tuple) else [one]))
-    return _Density(kernel, kinds, free)(*inputs)[0]
+    return Density(kernel, kinds, free)(*inputs)[0]
 
 
-class _Density(Op):  # type: ignore[misc]
+class Density(Op):  # type: ignore[misc]
     __props__ = ("kernel", "kinds", "free")
 
     def __init__(self, kernel: Any, kinds: tuple[Any, ...], free: int) -> None:
@@ -60,27 +77,48 @@ class _Density(Op):  # type: ignore[misc]
         gradients = [cotangents[0] * gradient for gradient in outputs[1:]]
         return gradients + [disconnected_type() for _ in inputs[self.free :]]
 
+    def record(self, tape: Tape, free: list[Ints], data: list[Any]) -> list[Ints]:
+        """The registers of the outputs."""
+        free = [tape.copy(one) for one in free]
+        outputs = [tape.fresh(shape) for shape in [(), *(one.shape for one in free)]]
+        kinds = [("float64", one.ndim) for one in free] + [(x.dtype.name, x.ndim) for x in data]
+        words = [_adapter(self, tuple(kinds)).address, 8 * int(outputs[0])]
+        for one in free:
+            words += [8 * int(one.ravel()[:1].sum()), *one.shape]
+        for one in data:
+            words += [tape.address(one), *one.shape]
+        tape.call(words)
+        return outputs
 
-def _compile(op: _Density, node: Any, **_: Any) -> tuple[Any, str]:
-    """PyTensor calls this in each process, before it loads a model's code from its cache."""
-    examples = op.arguments(np.empty((1,) * one.ndim, one.dtype) for one in node.inputs)
-    call, name = _linked(op.kernel, tuple(map(numba.typeof, examples)))
-    names = [f"x{n}" for n in range(len(node.inputs))]
-    # A copy is contiguous and writable, whatever the graph hands over.
-    passed = op.arguments([f"{x}.copy()" for x in names[: op.free]] + names[op.free :])
+
+@cache
+def _adapter(op: Density, kinds: tuple[tuple[str, int], ...]) -> Any:
+    """A C function that calls the kernel with arrays of these types and ranks."""
+    examples = op.arguments(np.empty((1,) * rank, dtype) for dtype, rank in kinds)
+    kernel, name = _linked(op.kernel, tuple(map(numba.typeof, examples)))
+    words, arrays = (f"word[{n}]" for n in count(2)), []
+    for n, (dtype, rank) in enumerate(kinds):
+        address = "base + " * (n < op.free) + next(words)
+        shape = "".join(f"{word}," for word in islice(words, rank))
+        arrays.append(f"carray(pointer({address}), ({shape}), np.{dtype})")
     arguments = (
-        f"kind{n}({', '.join(one)})" if op.kinds[n] else one for n, one in enumerate(passed)
+        f"kinds{n}({', '.join(one)})" if op.kinds[n] else one
+        for n, one in enumerate(op.arguments(arrays))
     )
-    source = f"""def density({", ".join(names)}):
-        out = call(({", ".join(arguments)},))
-        return (np.asarray(out[0]),) + out[1 : {1 + op.free}]"""
-    known = {"np": np, "call": call} | {f"kind{n}": kind for n, kind in enumerate(op.kinds)}
-    function = numba_njit(compile_numba_function_src(source, "density", known))
-    return function, hashlib.sha256((name + source).encode() + _SOURCE).hexdigest()
+    gradients = (f"out[{1 + n}].ravel()" for n in range(op.free))
+    source = _ADAPTER.format(arguments=", ".join(arguments), gradients=", ".join(gradients))
+    known = vars(pointers) | {"np": np, "carray": numba.carray, "kernel": kernel}
+    known |= {f"kinds{n}": kind for n, kind in enumerate(op.kinds)}
+    key = hashlib.sha256((name + source).encode() + Path(__file__).read_bytes()).hexdigest()
+    function = compile_numba_function_src(source, "adapter", known, cache_key=key)
+    return numba.cfunc(types.int64(types.int64, types.int64), cache=True)(function)
 
 
 def _linked(kernel: Any, kinds: tuple[Any, ...]) -> tuple[Any, str]:
-    """An instruction that calls the kernel with a tuple of arguments, and the name that it uses."""
+    """An instruction that calls the kernel with a tuple of arguments, and the name that it uses.
+
+    A plain call would make numba copy the kernel and optimise it again, and cache that copy.
+    """
     kernel.compile(kinds)
     compiled = kernel.overloads[kinds]
     returned = compiled.signature.return_type
@@ -96,8 +134,4 @@ def _linked(kernel: Any, kinds: tuple[Any, ...]) -> tuple[Any, str]:
             convention.return_status_propagate(builder, status)
         return result
 
-    return intrinsic(lambda _, arguments: (returned(numba.types.Tuple(kinds)), generate)), name
-
-
-_SOURCE = Path(__file__).read_bytes()
-register_funcify_and_cache_key(_Density)(_compile)
+    return intrinsic(lambda _, arguments: (returned(types.Tuple(kinds)), generate)), name

@@ -9,7 +9,7 @@ from posterity_models.value import Value
 NAME = "fleet index"
 
 
-class Common(Value):
+class FleetIndex(Value):
     """Past its ends the index stands still. A forecast adds its simulated moves afterwards."""
 
     start: int

@@ -21,7 +21,7 @@ warnings.filterwarnings("ignore", "Found chain dimension to be longer", UserWarn
 
 log = logging.getLogger(__name__)
 
-_DRAWS = 1_000  # A chain's, at first; also the most that are kept.
+_DRAWS, _KEPT = 1_000, 1_000  # A chain's at first, and the most that are kept.
 _TUNE = 400
 _MOST_VALUES = 40_000_000  # In one trace: 320 MB, of which a few copies are made.
 _FLOW_SHARE = 0.5  # Of the time. Only a first attempt may run into it.
@@ -134,7 +134,7 @@ def _attempt(
         gradients=gradients + _gradients(trace),
         why=rung.why,
     )
-    kept = np.linspace(0, rung.draws, min(rung.draws, _DRAWS), endpoint=False).astype(int)
+    kept = np.linspace(0, rung.draws, min(rung.draws, _KEPT), endpoint=False).astype(int)
     return {name: _padded(a, rung.draws).take(kept, axis=1) for name, a in arrays.items()}, attempt
 
 

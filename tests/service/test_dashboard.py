@@ -216,8 +216,9 @@ def test_a_large_fleet_of_counts_is_searched_by_keyboard_on_a_phone(service, bro
         (forecast,) = ask(service, "spares", "forecast", horizon=12, series=[{"part": 199}])[
             "forecasts"
         ]
-        observed = assert_fan(page, "Forecast of y", forecast)["Observed"]
-        assert observed["y"] == table["y"][199].tolist()
+        traces = assert_fan(page, "Forecast of y", forecast)
+        assert traces["Observed"]["y"] == table["y"][199].tolist()
+        assert traces["Mean"]["y"] == forecast["mean"]
         assert page.evaluate("document.documentElement.scrollWidth") == 380
 
 
@@ -296,6 +297,8 @@ def test_a_model_is_fitted_rolled_back_and_scheduled_by_its_buttons(service, bro
         return [health(service, "pressed")[field] for field in ("version", "held")]
 
     service.define("pressed")
+    data = "/v1/models/pressed/data"
+    service.http.put(data, content=shops.csv(sales.table()[:50])).raise_for_status()
     with visit(browser, service.url, "models/pressed", ["401", "422"]) as page:
         head, state = page.locator("#summary"), page.locator("#summary .pill")
         expect(state).to_have_text("Not fitted")
@@ -312,13 +315,18 @@ def test_a_model_is_fitted_rolled_back_and_scheduled_by_its_buttons(service, bro
         assert service.token not in page.url
 
         press(page, "Refit")
+        expect(head).to_contain_text("nothing was refitted")
+        service.http.put(data, content=sales.csv()).raise_for_status()
         press(page, "Refit anyway")
         expect(head).to_contain_text("v2")
         assert standing() == [2, False]
+        scores = service.http.get("/v1/models/pressed/versions").json()["versions"][1]["hindsight"]
+        expect(head).to_contain_text(f"{scores['coverage']:.0%}of 10 fell in the 80% band")
+        expect(page.locator("#versions")).to_contain_text(f"{scores['relative_wql']:.2f}")
         press(page, "Roll back: v1")
         expect(state).to_have_text("Held")
         assert standing() == [1, True]
-        assert drawn(page, "Forecast of units")["Median"]["y"] == first
+        until(lambda: drawn(page, "Forecast of units")["Median"]["y"] == first)
         press(page, "Lift the hold")
         expect(state).to_have_text("Healthy")
         assert standing() == [1, False]
@@ -351,7 +359,7 @@ def test_a_rejected_fit_says_why_and_a_refit_can_be_cancelled(service, browser):
         expect(page.locator("#summary .pill")).to_have_text("No champion")
         expect(page.locator("#summary")).to_contain_text(reason)
         expect(page.locator("#versions").get_by_role("button")).to_have_count(0)
-        assert drawn(page, "Bulk and tail ESS")["bulk"]["marker"]["symbol"] == ["x"]
+        assert drawn(page, "Fit time")["seconds"]["marker"]["symbol"] == ["x"]
 
         service.define("unlucky", sampler={"adaptation": "flow"})  # Slow enough to be caught.
         press(page, "Refit")

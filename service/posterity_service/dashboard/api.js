@@ -2,7 +2,12 @@
 
 import * as tokens from "./token.js";
 
-export class Declined extends Error {}
+export class Declined extends Error {
+  passing = true;
+}
+
+/** A `passing` one may not happen again. */
+const failure = (message, passing) => Object.assign(new Error(message), { passing });
 
 export async function call(method, path, body, token = tokens.kept()) {
   const headers = {
@@ -10,7 +15,7 @@ export async function call(method, path, body, token = tokens.kept()) {
     ...(token && { Authorization: `Bearer ${token}` }),
   };
   const response = await fetch(path, { method, headers, body: JSON.stringify(body) }).catch(() => {
-    throw new Error("The service does not answer.");
+    throw failure("The service does not answer.", true);
   });
   if (response.status === 401) {
     const entered = await tokens.ask(Boolean(token));
@@ -19,7 +24,7 @@ export async function call(method, path, body, token = tokens.kept()) {
   }
   if (!response.ok) {
     const { detail } = await response.json().catch(() => ({}));
-    throw new Error(detail ?? `The service answered ${response.status}. Try again shortly.`);
+    throw failure(detail ?? `The service answered ${response.status}.`, response.status >= 429);
   }
   if (token) tokens.keep(token);
   return response.status === 204 ? null : response.json();

@@ -38,7 +38,7 @@ export function whenChanged(render) {
 
 export const field = (label, control) => el("label.field", {}, el("span", {}, label), control);
 export const note = (...text) => el("p.note", {}, text);
-export const problem = (text) => el("p.problem", { role: "alert" }, text);
+export const problem = (...text) => el("p.problem", { role: "alert" }, text);
 
 export function card(id, title, controls, ...body) {
   const header = el("header", {}, el("h2", { id: `${id}-title` }, title), controls);
@@ -72,7 +72,8 @@ export function region() {
   async function show(make) {
     const mine = (latest = Symbol());
     node.ariaBusy = "true";
-    const content = await make().catch((error) => problem(error.message));
+    const again = el("button", { click: () => show(make) }, "Try again");
+    const content = await make().catch((error) => problem(error.message, error.passing && again));
     if (mine !== latest) return;
     fill(node, content);
     node.ariaBusy = "false";

@@ -6,7 +6,7 @@ const known = (format) => (value) => (value == null ? "–" : format(value));
 const styled = (options) => known(new Intl.NumberFormat("en", options).format);
 
 export const whole = styled({ maximumFractionDigits: 0 });
-export const number = styled({ maximumSignificantDigits: 4 });
+export const number = styled({ maximumSignificantDigits: 5 });
 export const percent = styled({ style: "percent" });
 export const fixed = (value, digits) => known((given) => given.toFixed(digits))(value);
 export const duration = known((s) =>

@@ -30,12 +30,15 @@ function band(theme, { time: x, quantiles }, { name, low, high, colour }) {
   ];
 }
 
-function line(name, x, y, color, width) {
+/** The median of rare counts is mostly 0, so their mean is drawn too. */
+const ofCounts = ({ quantiles }) => Object.values(quantiles).flat().every(Number.isInteger);
+
+function line(name, x, y, color, width, dash = "solid") {
   // A value between two gaps has no line, so it gets a dot.
   const size = y.map((_, n) => (y[n - 1] == null && y[n + 1] == null ? 6 : 0));
   const marker = { size, opacity: 1, line: { width: 0 } };
   const mode = size.some((dot, n) => dot && y[n] != null) ? "lines+markers" : "lines";
-  return { name, x, y, mode, marker, line: { color, width }, hovertemplate: `%{y:${VALUE}}` };
+  return { name, x, y, mode, marker, line: { color, width, dash }, hovertemplate: `%{y:${VALUE}}` };
 }
 
 /** From the last observation to the first period ahead, so that the fan opens from a point. */
@@ -63,6 +66,9 @@ export function fan(label, height, estimate, { past, origin } = {}) {
       ...BANDS.flatMap((one) => band(theme, estimate, one)),
       ...(joined ? bridge(theme, [origin, past.values[last]], estimate) : []),
       line("Median", estimate.time, estimate.quantiles["0.5"], theme.accent, 2),
+      ...(ofCounts(estimate)
+        ? [line("Mean", estimate.time, estimate.mean, theme.accent, 2, "dot")]
+        : []),
       ...(past ? [line("Observed", past.time, past.values, theme.ink, 1.5)] : []),
     ],
     layout: {
@@ -91,8 +97,9 @@ function wholeTicks(first, time) {
   return { tickformat: "d", hoverformat: "d", ...(short && { dtick: 1 }) };
 }
 
-export function legend() {
-  const keys = { observed: "Observed", median: "Median", inner: "80%", outer: "95%" };
+export function legend(estimate) {
+  const mean = ofCounts(estimate) && { mean: "Mean" };
+  const keys = { observed: "Observed", median: "Median", ...mean, inner: "80%", outer: "95%" };
   return el(
     "ul.legend",
     {},

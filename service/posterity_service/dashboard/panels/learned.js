@@ -43,7 +43,7 @@ async function draw(outline, series, target) {
   if (!estimates.length) return note("The count model has neither coefficients nor an R².");
   const path = (one) =>
     figure(one.term, "coefficient over time", fan(`Path of ${one.term}`, 190, one));
-  return el(
+  const figures = el(
     "div.figures",
     {},
     of("coefficient")
@@ -55,6 +55,7 @@ async function draw(outline, series, target) {
     ),
     rows("R² by component", of("r2")),
   );
+  return [figures, note("Medians with 80% and 95% intervals, on the transformed target’s scale.")];
 }
 
 export function learned() {
@@ -63,11 +64,8 @@ export function learned() {
     subject.textContent = [target, seriesName(series)].filter(Boolean).join(" · ");
     charts.show(() => draw(outline, series, target));
   });
-  const key = note(
-    "Medians with 80% and 95% intervals. Coefficients are on the transformed scale.",
-  );
   return {
-    node: card("learned", ["What the fit learned", subject], key, charts.node),
+    node: card("learned", ["What the fit learned", subject], null, charts.node),
     update: (outline, { series, target }) => show(outline, series, target),
   };
 }

@@ -13,7 +13,7 @@ const numberBox = (name, placeholder) =>
 
 function factorField({ name, levels }, n, keys) {
   const required = keys.includes(name);
-  const placeholder = required ? "known or new" : "unknown";
+  const placeholder = required ? "required" : "optional";
   const input = el("input", {
     name,
     required,
@@ -136,7 +136,7 @@ export function newcomer() {
     if (node.hidden) return;
     const regressors = Object.keys(outline.regressors);
     hint.textContent =
-      `Observations run up to ${outline.time_column} ${period(outline.recent.at(-1))}. Nothing is stored.` +
+      `A level may be known or new. Observations end at ${period(outline.recent.at(-1))}, as the data do.` +
       (regressors.length
         ? ` A blank regressor takes its last value in ${seriesName(chosen.series)}.`
         : "");

@@ -22,13 +22,15 @@ function estimate(answer, target) {
   );
   const joined = (level) => [level, parts.flatMap(({ quantiles }) => quantiles[level])];
   const quantiles = Object.fromEntries(Object.keys(parts[0].quantiles).map(joined));
-  return { time: parts.flatMap(({ time }) => time), quantiles, nowcast: parts.length > 1 };
+  const [time, mean] = ["time", "mean"].map((field) => parts.flatMap((one) => one[field]));
+  return { time, mean, quantiles, nowcast: parts.length > 1 };
 }
 
-function numbers({ time, quantiles }) {
+function numbers({ time, mean, quantiles }) {
   const at = (level) => (n) => number(quantiles[level][n]);
   const columns = {
     Period: (n) => period(time[n]),
+    Mean: (n) => number(mean[n]),
     "2.5%": at("0.025"),
     "10%": at("0.1"),
     Median: at("0.5"),
@@ -50,7 +52,7 @@ export function outlook(answer, target, past, height, remark) {
     : answer.origin;
   return [
     fan(`Forecast of ${target}`, height, ahead, { past, origin }),
-    el("div.caption", {}, legend(), note([remark, ...answer.notes].filter(Boolean).join(" "))),
+    el("div.caption", {}, legend(ahead), note([remark, ...answer.notes].filter(Boolean).join(" "))),
     numbers(ahead),
   ];
 }

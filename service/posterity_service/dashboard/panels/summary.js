@@ -34,14 +34,22 @@ function lastRefit(name, refit, champion) {
   );
 }
 
+function hindsightTile(scores) {
+  const count = scores.reduce((sum, { observations }) => sum + observations, 0);
+  if (!count) return tile("Hindsight", "–", "once later data arrive");
+  const inside = scores.reduce(
+    (sum, { observations, coverage }) => sum + observations * coverage,
+    0,
+  );
+  return tile("Hindsight", percent(inside / count), `of ${whole(count)} fell in the 80% band`);
+}
+
 function figures({ champion, schedule }, versions) {
-  const scored = versions.find(({ hindsight }) => hindsight);
-  const covered = scored && `of outcomes in v${scored.version}’s 80% band`;
   return [
     tile("Champion", `v${champion.version}`, ["fitted ", when(champion.created)]),
     tile("Data until", period(champion.data_end), ["first seen ", when(champion.data_seen)]),
     tile("Skill", percent(champion.skill), "over seasonal naive"),
-    tile("Hindsight", percent(scored?.hindsight.coverage), covered ?? "once later data arrive"),
+    hindsightTile(versions.flatMap(({ hindsight }) => hindsight ?? [])),
     tile("Next refit", nextRefit(schedule), schedule?.cron ?? "no schedule"),
   ];
 }

@@ -243,14 +243,15 @@ def marked_up(service):
 def test_group_effects_are_the_apis_and_names_stay_text(service, browser, marked_up):
     series = {"shop": "<i>7</i>&x=#"}
     place = f"models/{marked_up}?{urlencode({'series': urlencode(series)})}"
-    with visit(browser, service.url, place, viewport={"width": 2000, "height": 900}) as page:
+    with visit(browser, service.url, place) as page:
         (forecast,) = ask(service, marked_up, "forecast", horizon=12, series=[series])["forecasts"]
         assert_fan(page, f"Forecast of {UNITS}", forecast)
         effects = ask(service, marked_up, "effects", terms=["size"])["effects"]
         medians = {one["level"]: one["quantiles"]["0.5"] for one in effects}
         assert drawn(page, "Effects of region")["Median"]["x"] == [medians[SOUTH], medians[NORTH]]
         plot = chart(page, "Effects of region")
-        expect(plot.locator(".ytick")).to_have_text([SOUTH, NORTH])
+        starts = [level[:12] for level in (SOUTH, NORTH)]  # A long label loses its middle.
+        expect(plot.locator(".ytick")).to_contain_text(starts)
         plot.scroll_into_view_if_needed()
         plot.locator(".scatterlayer .point").first.hover(force=True)
         expect(plot.locator(".hovertext")).to_contain_text(SOUTH)

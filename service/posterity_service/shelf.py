@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from threading import Event, Lock
 
+from pydantic import BaseModel
+
 from posterity_jobs.errors import Faults
 from posterity_jobs.records import VersionSummary
 from posterity_jobs.registry import Registry
@@ -25,8 +27,19 @@ class Loaded:
     model: Model
 
     def forecast(self, request: ForecastRequest) -> Forecast:
-        answer = self.model.answer(request).answer
-        return Forecast.model_construct(model=self.name, version=self.entry.version, **dict(answer))
+        return self._signed(Forecast, self.model.answer(request).answer)
+
+    def effects(self, request: EffectsRequest) -> GroupEffects:
+        return self._signed(GroupEffects, self.model.explain(request))
+
+    def impulse_responses(self, request: ImpulseRequest) -> ImpulseResponses:
+        return self._signed(ImpulseResponses, self.model.respond(request))
+
+    def learned(self, request: LearnedRequest) -> VersionLearned:
+        return self._signed(VersionLearned, self.model.report(request))
+
+    def _signed[A: BaseModel](self, kind: type[A], answer: BaseModel) -> A:
+        return kind.model_construct(model=self.name, version=self.entry.version, **vars(answer))
 
 
 class Shelf:
@@ -45,19 +58,13 @@ class Shelf:
         return self.find(name, request.version).forecast(request)
 
     def effects(self, name: str, request: EffectsRequest) -> GroupEffects:
-        loaded = self.find(name, request.version)
-        effects = loaded.model.explain(request)
-        return GroupEffects(model=name, version=loaded.entry.version, **dict(effects))
+        return self.find(name, request.version).effects(request)
 
     def impulse_responses(self, name: str, request: ImpulseRequest) -> ImpulseResponses:
-        loaded = self.find(name, request.version)
-        responses = loaded.model.respond(request)
-        return ImpulseResponses(model=name, version=loaded.entry.version, **dict(responses))
+        return self.find(name, request.version).impulse_responses(request)
 
     def learned(self, name: str, request: LearnedRequest) -> VersionLearned:
-        loaded = self.find(name, request.version)
-        learned = loaded.model.report(request)
-        return VersionLearned(model=name, version=loaded.entry.version, **dict(learned))
+        return self.find(name, request.version).learned(request)
 
     def at_hand(self, name: str, version: int | None) -> Loaded | None:
         """If it is in memory, and so needs no word from MLflow."""

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,17 +22,34 @@ PATIENCE = 600  # Seconds. Only a hang takes this long.
 
 def until(condition):
     """Wait for `condition()` to give something true, and return that."""
-    deadline = time.monotonic() + PATIENCE
+    start = time.monotonic()
     while not (result := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - start) > PATIENCE:
             raise TimeoutError(f"{condition} never held")
-        time.sleep(0.1)
+        time.sleep(min(0.05 + waited / 10, 0.5))  # Asking takes CPU from what is waited for.
     return result
 
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def connect(port, token):
+    return httpx.Client(
+        base_url=f"http://127.0.0.1:{port}",
+        headers={"Authorization": f"Bearer {token}"},
+        timeout=PATIENCE,
+        limits=httpx.Limits(keepalive_expiry=60),
+        verify=False,  # There is no TLS, and loading the certificates is slow.
+        trust_env=False,
+    )
+
+
+def title_of(process):
+    with suppress(psutil.Error):
+        return " ".join(process.cmdline())
+    return ""
 
 
 def write_spec(folder, name, level=100, sampler=None, **data):
@@ -107,12 +124,7 @@ class Shell:
             until(lambda: "Serving at" in log.read_text() or process.poll() is not None)
             assert process.poll() is None, log.read_text()
             token = self.variables.get("POSTERITY_TOKEN") or (self.home / "token").read_text()
-            with httpx.Client(
-                base_url=f"http://127.0.0.1:{port}",
-                headers={"Authorization": f"Bearer {token}"},
-                timeout=PATIENCE,
-                trust_env=False,
-            ) as http:
+            with connect(port, token) as http:
                 yield Service(self, process, log, port, token, http)
         finally:
             process.send_signal(signal.SIGTERM)
@@ -159,7 +171,30 @@ class Service:
         early = (None, "Waiting for a worker", "Reading the table")
         until(lambda: (self.status(refit_id)["progress"] or {}).get("stage") not in early)
 
-    def ray_process(self, title):
+    def ray_processes(self, title):
         family = psutil.Process(self.process.pid).children(recursive=True)
-        (found,) = (p for p in family if " ".join(p.cmdline()).startswith(f"ray::{title}"))
+        return [p for p in family if title_of(p).startswith(f"ray::{title}")]
+
+    def ray_process(self, title):
+        (found,) = self.ray_processes(title)
         return found
+
+    def is_ready(self):
+        try:
+            return self.http.get("/readyz").is_success
+        except httpx.TransportError:
+            return False
+
+    @contextmanager
+    def connections(self, each=1):
+        """As many connections to each replica as asked. The system picks who takes a new one."""
+        replicas = {replica: [] for replica in self.ray_processes("ServeReplica")}
+        with ExitStack() as stack:
+            while any(len(clients) < each for clients in replicas.values()):
+                client = stack.enter_context(connect(self.port, self.token))
+                stream = client.get("/healthz").extensions["network_stream"]
+                _, port = stream.get_extra_info("client_addr")
+                for replica, clients in replicas.items():
+                    if any(c.raddr and c.raddr.port == port for c in replica.net_connections()):
+                        clients.append(client)
+            yield [client for clients in replicas.values() for client in clients[:each]]

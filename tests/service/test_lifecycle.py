@@ -3,11 +3,9 @@ import os
 import signal
 import socket
 
-import httpx
-
 from posterity_service.network import is_loopback
 from tests.jobs import sales
-from tests.service.harness import PATIENCE, command, error, imports, until, write_spec
+from tests.service.harness import PATIENCE, command, error, imports, write_spec
 
 
 def test_every_connection_stays_on_loopback(service):
@@ -57,23 +55,7 @@ def test_work_survives_every_way_of_stopping(shell):
 
     with shell.serving(port=service.port) as service:
         assert service.status(cut_off)["status"] == "failed"
-        for title in ("refit", "Coordinator"):
-            refit = service.start("sales", force=True)
-            service.fitting(refit)
-            service.ray_process(title).kill()
-            assert service.finish(refit)["status"] == "failed"
-        service.ray_process("ServeReplica").kill()
-        until(lambda: is_ready(service))
-        assert service.forecast("sales").json()["version"] == 1
-
         service.fitting(service.start("sales", force=True))
         os.killpg(service.process.pid, signal.SIGINT)  # As Ctrl-C in a terminal does.
         assert service.process.wait(PATIENCE) == 0
         assert shell.processes() == []
-
-
-def is_ready(service):
-    try:
-        return service.http.get("/readyz").is_success
-    except httpx.TransportError:
-        return False

@@ -1,6 +1,4 @@
 import os
-from concurrent.futures import ThreadPoolExecutor
-from threading import Event
 
 import pytest
 
@@ -22,30 +20,6 @@ def held_refit(service, name):
     source.unlink()
     os.mkfifo(source)
     return service.start(name), source
-
-
-def test_a_replica_finds_a_new_champion_by_itself_under_load(service):
-    service.define("busy", level=100)
-    assert service.refit("busy")["status"] == "promoted"
-    service.define("busy", level=160)
-    done, seen = Event(), set()
-
-    def ask():
-        while not done.wait(0.02):
-            response = service.forecast("busy")
-            seen.add((round(mean(response), -1), response.json()["version"]))
-
-    with ThreadPoolExecutor(2) as pool:
-        clients = [pool.submit(ask) for _ in range(2)]
-        # Nobody asks for the refit's status, so the replica must find the version by itself.
-        service.start("busy")
-        try:
-            until(lambda: len(seen) > 1 or any(client.done() for client in clients))
-        finally:
-            done.set()
-    assert [client.exception() for client in clients] == [None, None]
-    assert seen == {(100, 1), (160, 2)}
-    assert mean(service.forecast("busy", version=1)) == pytest.approx(100, abs=3)
 
 
 def test_refits_of_one_model_take_turns_and_skip_what_is_unchanged(service):

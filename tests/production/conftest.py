@@ -1,0 +1,1 @@
+from tests.service.conftest import shell  # noqa: F401

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,13 +16,14 @@ from ray.exceptions import RayError
 from posterity_jobs import retention, schedules, task
 from posterity_jobs.catalog import Catalog
 from posterity_jobs.cluster import CPUS_PER_FIT, cpus_up_to, fitting
-from posterity_jobs.errors import BusyError, Faults, disk_is_full
+from posterity_jobs.errors import BusyError, Faults, UnavailableError, disk_is_full
 from posterity_jobs.history import History
 from posterity_jobs.records import Definition, Outcome, Refit, Standing, Trigger
-from posterity_jobs.registry import HELD, LAST_SCHEDULED, Listing, Registry
+from posterity_jobs.registry import HELD, LAST_SCHEDULED, Listing, Marks, Registry
 from posterity_models import InputError
 from posterity_models.progress import Progress
 
+TICK_SECONDS = 1
 MAX_REFITS = 1_000
 MAX_REFITS_OF_ONE = 10
 
@@ -50,21 +53,30 @@ class Coordinator:
         self._jobs: dict[str, _Job] = {}
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._faults, self._recovered = Faults(), False
+        self._marks: Marks | None = None
+        self._listed = -math.inf
         with self._faults.logged("settle the refits that a restart cut off"):
             self._recover()  # Ray would not restart an actor that failed here.
 
-    async def tick(self, catalog: Catalog) -> None:
-        """Record what MLflow could not take earlier, and start the refits that are due."""
-        with self._faults.logged("keep the schedules"):
-            self._recover()
-            for job in [job for job in self._jobs.values() if job.refit.ended]:
-                self._record(job)
-            for listing in self._registry.models():
+    async def tick(self, catalog: Catalog) -> Marks:
+        """Start the refits that are due, and list the models for all the replicas at once."""
+        if time.monotonic() > self._listed + TICK_SECONDS:
+            self._listed = time.monotonic()
+            with self._faults.logged("record a refit"):
+                self._recover()
+                for job in [job for job in self._jobs.values() if job.refit.ended]:
+                    self._record(job)
+            self._marks = None
+            listings = self._registry.models()
+            self._marks = {listing.name: listing.mark for listing in listings}
+            for listing in listings:
                 with self._faults.logged(f"keep the schedule of {listing.name}"):
                     self._keep_schedule(catalog, listing)
+        if self._marks is None:
+            raise UnavailableError("MLflow did not list the models.")
+        return self._marks
 
     async def submit(self, catalog: Catalog, definition: Definition, force: bool) -> Refit:
-        self._recover()
         for job in self._jobs.values():
             if (job.refit.status, job.definition, job.force) == ("queued", definition, force):
                 return job.refit
@@ -119,6 +131,7 @@ class Coordinator:
     def _queue(
         self, catalog: Catalog, definition: Definition, force: bool, trigger: Trigger
     ) -> Refit:
+        self._recover()  # Or it would later take this one for a refit that was cut off.
         name = definition.spec.name
         if len(self._jobs) >= MAX_REFITS or len(self._jobs_of(name)) >= MAX_REFITS_OF_ONE:
             raise BusyError(

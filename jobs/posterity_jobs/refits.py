@@ -12,15 +12,14 @@ from ray.exceptions import RayError, RayTaskError
 from posterity_jobs import health
 from posterity_jobs.catalog import Catalog
 from posterity_jobs.cluster import NAMESPACE
-from posterity_jobs.coordinator import Coordinator
+from posterity_jobs.coordinator import TICK_SECONDS, Coordinator
 from posterity_jobs.errors import Faults, UnavailableError
 from posterity_jobs.history import History
 from posterity_jobs.records import ModelHealth, Refit, Standing
-from posterity_jobs.registry import Registry, predecessor
+from posterity_jobs.registry import Marks, Registry, predecessor
 from posterity_models import InputError
 
 ACTOR = "coordinator"
-TICK_SECONDS = 1
 PATIENCE_SECONDS = 60
 
 
@@ -49,12 +48,13 @@ class Refits:
     def registry(self) -> Registry:
         return self.catalog.registry
 
-    def keep_time(self, stop: Event) -> None:
+    def keep_time(self, stop: Event, follow: Callable[[Marks], None]) -> None:
         """Each replica does this, so schedules are kept for as long as the service runs."""
         faults = Faults()
-        while not stop.wait(TICK_SECONDS):
-            with faults.logged("reach the coordinator"):
-                _ask(self.actor, "tick", self.catalog)
+        while not stop.is_set():
+            with faults.logged("follow the registry; what is loaded keeps answering"):
+                follow(_ask(self.actor, "tick", self.catalog))
+            stop.wait(TICK_SECONDS)
 
     def submit(self, name: str, *, force: bool = False) -> Refit:
         """Queue a refit of the model as it is defined now, unless the same one is waiting."""

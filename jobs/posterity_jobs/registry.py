@@ -31,6 +31,9 @@ FIGURES = "posterity.figures"
 SERVED = "posterity.served"
 HINDSIGHT = "posterity.hindsight"
 
+type Marks = dict[str, object]
+"""By model, its listing's `mark`."""
+
 _editing: defaultdict[str, Lock] = defaultdict(Lock)
 
 

@@ -9,12 +9,11 @@ from pydantic import BaseModel
 
 from posterity_jobs.errors import Faults
 from posterity_jobs.records import VersionSummary
-from posterity_jobs.registry import Registry
+from posterity_jobs.registry import Marks, Registry
 from posterity_models import ForecastRequest, Model, NotFoundError
 from posterity_models.request import EffectsRequest, ImpulseRequest, LearnedRequest
 from posterity_service.schemas import Forecast, GroupEffects, ImpulseResponses, VersionLearned
 
-POLL_SECONDS = 1.0
 OTHER_VERSIONS = 8
 
 
@@ -52,6 +51,7 @@ class Shelf:
         self._champions: dict[str, Loaded] = {}
         self._others: dict[tuple[str, int], Loaded] = {}  # The latest that were asked for.
         self._locks: defaultdict[str, Lock] = defaultdict(Lock)
+        self._marks: Marks = {}
         self._faults = Faults()
 
     def forecast(self, name: str, request: ForecastRequest) -> Forecast:
@@ -87,21 +87,17 @@ class Shelf:
             return True
         return False
 
-    def watch(self, stop: Event) -> None:
-        current: dict[str, object] = {}
-        while not stop.is_set():
-            with self._faults.logged("list the models; what is loaded keeps answering"):
-                marks = {one.name: one.mark for one in self._registry.models()}
-                self.names = frozenset(marks)
-                for name in {*self._champions, *(key[0] for key in list(self._others))} - {*marks}:
-                    self.refresh(name)
-                current = {
-                    name: mark
-                    for name, mark in marks.items()
-                    if current.get(name) == mark or self.refresh(name)
-                }
-                self.stocked.set()
-            stop.wait(POLL_SECONDS)
+    def keep_up(self, marks: Marks) -> None:
+        """Refresh the models whose marks have changed, and forget those that are gone."""
+        self.names = frozenset(marks)
+        for name in {*self._champions, *(name for name, _ in list(self._others))} - self.names:
+            self.refresh(name)
+        self._marks = {
+            name: mark
+            for name, mark in marks.items()
+            if self._marks.get(name) == mark or self.refresh(name)
+        }
+        self.stocked.set()
 
     def _fetch(self, name: str, version: int | None) -> Loaded:
         entry = self._registry.servable(name, version)

@@ -34,8 +34,7 @@ def create_app(queue: Refits, access: Access) -> FastAPI:
     @asynccontextmanager
     async def keep_watch(_: FastAPI) -> AsyncIterator[None]:
         stop = Event()
-        for loop in (shelf.watch, queue.keep_time):
-            Thread(target=loop, args=(stop,), daemon=True).start()
+        Thread(target=queue.keep_time, args=(stop, shelf.keep_up), daemon=True).start()
         yield
         stop.set()
 

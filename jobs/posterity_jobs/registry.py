@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from threading import Lock
-from typing import Self
+from typing import NamedTuple, Self
 
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from pydantic_core import to_json
@@ -31,10 +31,18 @@ FIGURES = "posterity.figures"
 SERVED = "posterity.served"
 HINDSIGHT = "posterity.hindsight"
 
-type Marks = dict[str, object]
-"""By model, its listing's `mark`."""
-
 _editing: defaultdict[str, Lock] = defaultdict(Lock)
+
+
+class Mark(NamedTuple):
+    """What a replica watches of a model. A refit may have removed versions."""
+
+    created: int
+    champion: int | None
+    last_refit: str | None
+
+
+type Marks = dict[str, Mark]
 
 
 @dataclass(frozen=True)
@@ -59,9 +67,8 @@ class Listing:
         return self.aliases.get(CHAMPION)
 
     @property
-    def mark(self) -> object:
-        """Changes with the champion, and after each refit, which may have removed versions."""
-        return self.created, self.champion, self.tags.get(LAST_REFIT)
+    def mark(self) -> Mark:
+        return Mark(self.created, self.champion, self.tags.get(LAST_REFIT))
 
     @property
     def standing(self) -> Standing:

@@ -1,20 +1,23 @@
 """The models that a replica holds in memory, kept in step with the registry."""
 
+import math
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from threading import Event, Lock
+from time import monotonic
 
 from pydantic import BaseModel
 
 from posterity_jobs.errors import Faults
 from posterity_jobs.records import VersionSummary
-from posterity_jobs.registry import Marks, Registry
+from posterity_jobs.registry import Mark, Marks, Registry
 from posterity_models import ForecastRequest, Model, NotFoundError
 from posterity_models.request import EffectsRequest, ImpulseRequest, LearnedRequest
 from posterity_service.schemas import Forecast, GroupEffects, ImpulseResponses, VersionLearned
 
 OTHER_VERSIONS = 8
+RETRY_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class Shelf:
         self._champions: dict[str, Loaded] = {}
         self._others: dict[tuple[str, int], Loaded] = {}  # The latest that were asked for.
         self._locks: defaultdict[str, Lock] = defaultdict(Lock)
-        self._marks: Marks = {}
+        self._seen: dict[str, tuple[Mark, float]] = {}  # With the time at which loading failed.
         self._faults = Faults()
 
     def forecast(self, name: str, request: ForecastRequest) -> Forecast:
@@ -91,12 +94,14 @@ class Shelf:
         """Refresh the models whose marks have changed, and forget those that are gone."""
         self.names = frozenset(marks)
         for name in {*self._champions, *(name for name, _ in list(self._others))} - self.names:
+            self._seen.pop(name, None)
             self.refresh(name)
-        self._marks = {
-            name: mark
-            for name, mark in marks.items()
-            if self._marks.get(name) == mark or self.refresh(name)
-        }
+        for name, mark in marks.items():
+            # A promotion that is undone between two listings leaves the mark as it was.
+            served = loaded.entry.version if (loaded := self._champions.get(name)) else None
+            seen, failed = self._seen.get(name, (None, -math.inf))
+            if mark != seen or (served != mark.champion and monotonic() > failed + RETRY_SECONDS):
+                self._seen[name] = mark, -math.inf if self.refresh(name) else monotonic()
         self.stocked.set()
 
     def _fetch(self, name: str, version: int | None) -> Loaded:

@@ -128,3 +128,14 @@ def test_an_upload_that_lost_its_end_is_not_fitted(catalog):
     Path(run.info.artifact_uri, "upload").write_bytes(sales.csv()[:-30])
     outcome = task.refit(catalog, definition, "", False, lambda _: None)
     assert outcome.status == "failed" and "damaged" in outcome.reasons[0]
+
+
+def test_a_replica_follows_a_promotion_that_is_undone_between_two_listings(registry, promote):
+    shelf, first = Shelf(registry), promote()
+    marks = {"sales": registry.model("sales").mark}
+    shelf.keep_up(marks)
+    promote()
+    shelf.refresh("sales")  # As the replica that took the request does.
+    registry.promote("sales", first.version)
+    shelf.keep_up(marks)
+    assert shelf.at_hand("sales", None).entry.version == first.version

@@ -80,19 +80,9 @@ def cluster(postgresql, pytestconfig):
             launch(store, "Uvicorn running", *server, *where)
 
         start_mlflow()
-        start = (Path(__file__).with_name("node.py"), "start", "--block", "--num-gpus=0")
-        start += ("--node-ip-address=127.0.0.1", f"--object-store-memory={2**27}")
-        for node, *role in (
-            (head, "--head", f"--port={gcs}", "--num-cpus=0", "--include-dashboard=false"),
-            (worker, f"--address=127.0.0.1:{gcs}", "--num-cpus=2"),
-        ):
-            ports = [f"--{agent}-port={free_port()}" for agent in AGENTS]
-            launch(node, "block", *start, *role, *ports, f"--temp-dir={node.folder}/ray")
+        launch(head, "Both nodes run", Path(__file__).with_name("nodes.py"), gcs, worker.folder)
         desk.variables["RAY_ADDRESS"] = f"127.0.0.1:{gcs}"
         yield store, start_mlflow, worker, desk
-
-
-AGENTS = ("dashboard-agent-listen", "ray-client-server")
 
 
 def test_the_whole_path_and_an_outage_of_mlflow(cluster, tmp_path):

@@ -145,7 +145,7 @@ def test_a_file_has_a_size_limit_and_a_timeout(tmp_path):
 )
 def test_a_missing_extra_is_named(monkeypatch, url, package, extra):
     monkeypatch.setitem(sys.modules, package, None)
-    assert f"posterity[{extra}]" in refusal(allowing(f"{url}://sales"), f"{url}://sales/a.csv")
+    assert f"extra `{extra}`" in refusal(allowing(f"{url}://sales"), f"{url}://sales/a.csv")
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ def read(query: Query, connections: Mapping[str, SecretStr], budget: Budget) -> 
     try:
         connection = create_engine(url, poolclass=NullPool).connect()
     except ImportError as error:
-        driver = "posterity[postgresql]" if error.name == "psycopg" else error.name
+        driver = "Posterity's extra `postgresql`" if error.name == "psycopg" else error.name
         raise InputError(f"{variable} needs a driver; install {driver}.") from None
     except Exception as error:
         # In a mistyped URL, any part may be a piece of the password.

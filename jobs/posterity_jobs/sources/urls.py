@@ -58,7 +58,7 @@ def read(url: str, budget: Budget) -> bytes:
     except InputError:
         raise
     except ImportError:
-        raise InputError(f"to read {url}, install the extra: posterity[{extra}].") from None
+        raise InputError(f"to read {url}, install Posterity's extra `{extra}`.") from None
     except Exception as error:  # Its text may hold a key or a signature.
         unknown = f"{type(error).__name__}; check the address and the credentials"
         raise InputError(f"cannot read {url}: {_CAUSES.get(type(error), unknown)}.") from None

@@ -29,7 +29,7 @@ def serve(host: str, port: int, *, demo: bool, replicas: int | None = None) -> N
         if demo:
             client = Client.on(Remote(address.url, address.owner_key or token))
             _show_examples(client, address.url, "" if is_loopback(host) else _header(settings))
-        print(f"Serving at {address.url}, with the API at {address.url}/docs.", flush=True)
+        print(f"Serving at {address.url} (the dashboard); the API is at /docs.", flush=True)
         display.notice(f"To change things over HTTP, add {_header(settings)}. Ctrl-C stops.")
         Event().wait()
 

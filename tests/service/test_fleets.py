@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from posterity_jobs.store import Store
+from posterity_service import Client
 from tests.jobs import shops
 from tests.service.harness import Shell, error, write_spec
 
@@ -45,6 +46,8 @@ def test_fit_sums_a_fleet_up_and_only_traits_in_use_call_for_a_refit(service, fl
     assert service.http.put(url, content=b"region\nnorth\n").status_code == 422
     assert service.http.put(url, content=b"", headers={"Authorization": ""}).status_code == 401
     service.http.put(url, content=shops.csv(shops.STORES.assign(unused=1))).raise_for_status()
+    described = Client(service.url, service.token).upsert_members("shops", shops.STORES[:2])
+    assert "The upsert added 0 rows, and updated 2." in described.notes
     assert service.refit("shops")["status"] == "unchanged"
 
 

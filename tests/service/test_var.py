@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from posterity_service import Client
 from tests.service.harness import Shell
 from tests.var.economy import FUTURE, PAST, SETTINGS, TARGETS, fit_var
 
@@ -48,6 +49,8 @@ def test_a_scenario_and_a_nowcast_are_those_of_python(service, remote):
     expected = fit_var(RAGGED).forecast(**request)
     assert pd.to_datetime(frame["ds"]).tolist() == expected["ds"].tolist()
     assert frame["0.9"].to_numpy() == pytest.approx(expected["0.9"], rel=1e-6)
+    asked = Client(service.url).forecast("economy", 2, future=pd.DataFrame(ROWS))
+    pd.testing.assert_frame_equal(asked, expected, rtol=1e-6)
 
 
 def test_impulse_responses(service, remote):

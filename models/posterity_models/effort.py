@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 
 # Milliseconds on one core.
 _REQUEST, _SERIES, _ROW, _NUMBER = 0.1, 0.2, 0.01, 1e-4
-_STEP = 0.003  # For each state and period of a series' paths.
+_STEP = 0.001  # For each state and period of a series' paths.
 _FILTER = 2e-4  # For each state² and period of a series that is filtered anew.
-_NEWCOMER, _NEWCOMERS_FIT = 5, 100
+_UPDATE, _NEWCOMER, _NEWCOMERS_FIT = 2, 5, 100
 _REGRESSOR_MODEL = 30
 _CONDITIONS = 10  # They may lie far beyond the horizon.
 
@@ -37,7 +37,7 @@ class Workload:
     @classmethod
     def of(cls, model: "Model") -> Self:
         member, described = model.specimen, model.description.members
-        states, components, length = 30, 1, 0.0  # A count's draw costs as much as so many states.
+        states, components, length = 100, 1, 0.0  # A count's draw costs as much as so many states.
         if isinstance(member, Member):
             states, components = len(member.system.states), len(member.system.design.components) + 1
             length = sum(one.observed + one.unobserved for one in described) / len(described)
@@ -65,6 +65,7 @@ class Workload:
             + _ROW * _rows(request)
             + _NUMBER * self._numbers(request)
             + _FILTER * self.states**2 * (updated * self.length + history)
+            + _UPDATE * updated
             + _NEWCOMER * new
             + _NEWCOMERS_FIT * min(new, history // ENOUGH)
         )

@@ -16,6 +16,7 @@ from arviz_stats.base import array_stats
 
 from posterity_models import Spec, fit
 from posterity_models.fleet import hierarchy
+from posterity_models.sampling.compilation import compile_model
 from posterity_models.spec import SamplerSpec
 
 # (term, member): each member's level. In the nested one, the second term lies within the first.
@@ -109,7 +110,7 @@ def joint_fit(log_y: Any, x: Any, codes: Any) -> Any:
         expected = members["size"] + members["x"] * x
         pm.Normal("y", expected, pm.math.exp(members["noise"]), observed=log_y)
     settings = {"chains": 4, "target_accept": 0.95, "tune": 1_000, "progress_bar": False}
-    trace = nutpie.sample(nutpie.compile_pymc_model(model), seed=0, **settings)
+    trace = nutpie.sample(compile_model(model), seed=0, **settings)
     return {name: np.concatenate(draws.values) for name, draws in trace.posterior.items()}
 
 

@@ -14,9 +14,10 @@ services:
       POSTERITY_TOKEN: ${POSTERITY_TOKEN:?set it to the token for changes}
       POSTERITY_READ_TOKEN: ${POSTERITY_READ_TOKEN:?set it to the token for reading}
       POSTERITY_REPLICAS: ${POSTERITY_REPLICAS:-2}
+      POSTERITY_ALLOWED_SOURCES: ${POSTERITY_ALLOWED_SOURCES:-}
       MLFLOW_TRACKING_URI: http://mlflow:5000
     ports: ["127.0.0.1:8000:8000"]
-    volumes: ["posterity:/home/posterity"] # Compiled samplers. All else is in MLflow.
+    volumes: ["posterity:/home/posterity"] # Compiled kernels. All else is in MLflow.
     shm_size: 1gb # For Ray's object store.
     stop_grace_period: 1m
     depends_on:
@@ -31,7 +32,7 @@ services:
       - --port=5000
       - --workers=2
       - --artifacts-destination=artifacts
-      - --uvicorn-opts=--no-access-log # Each replica asks for the champions every second.
+      - --uvicorn-opts=--no-access-log # The models are listed every second.
     environment:
       MLFLOW_BACKEND_STORE_URI: postgresql+psycopg://mlflow@postgres:5432/mlflow
       PGPASSWORD: ${POSTGRES_PASSWORD:?set it to a password for MLflow's database}

@@ -36,6 +36,7 @@ spec:
                 - name: MLFLOW_TRACKING_URI
                   valueFrom: {secretKeyRef: {name: posterity, key: mlflow-uri}}
                 - {name: POSTERITY_REPLICAS, value: "3"}
+                - {name: RAY_worker_niceness, value: "0"} # So that fits give way to replicas.
                 - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
               ports:
                 - {name: gcs-server, containerPort: 6379}

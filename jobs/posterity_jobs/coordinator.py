@@ -26,6 +26,7 @@ from posterity_models.progress import Progress
 TICK_SECONDS = 1
 MAX_REFITS = 1_000
 MAX_REFITS_OF_ONE = 10
+_RECOVER = "settle the refits that a restart cut off"
 
 log = logging.getLogger(__name__)
 _refit = fitting(task.refit)
@@ -55,20 +56,21 @@ class Coordinator:
         self._faults, self._recovered = Faults(), False
         self._marks: Marks | None = None
         self._listed = -math.inf
-        with self._faults.logged("settle the refits that a restart cut off"):
+        with self._faults.logged(_RECOVER):
             self._recover()  # Ray would not restart an actor that failed here.
 
     async def tick(self, catalog: Catalog) -> Marks:
         """Start the refits that are due, and list the models for all the replicas at once."""
         if time.monotonic() > self._listed + TICK_SECONDS:
             self._listed = time.monotonic()
-            with self._faults.logged("record a refit"):
-                self._recover()
-                for job in [job for job in self._jobs.values() if job.refit.ended]:
-                    self._record(job)
             self._marks = None
             listings = self._registry.models()
             self._marks = {listing.name: listing.mark for listing in listings}
+            with self._faults.logged(_RECOVER):
+                self._recover()
+            for job in [job for job in self._jobs.values() if job.refit.ended]:
+                with self._faults.logged(f"record a refit of {job.refit.model}"):
+                    self._record(job)
             for listing in listings:
                 with self._faults.logged(f"keep the schedule of {listing.name}"):
                     self._keep_schedule(catalog, listing)
@@ -104,7 +106,7 @@ class Coordinator:
         if held:
             self._registry.tag(name, HELD, "true")
         if version:
-            self._registry.promote(name, version)
+            self._registry.promote(name, version, back=held)
         if not held:
             self._registry.tag(self._registry.model(name).name, HELD, "false")
         return self._registry.model(name).standing
@@ -191,7 +193,7 @@ class Coordinator:
     def _close(self, job: _Job, outcome: Outcome) -> None:
         """If MLflow cannot be written now, the outcome stays here until it can."""
         job.update(**dict(outcome), progress=None, finished=datetime.now(UTC))
-        with self._faults.logged("record a refit"):
+        with self._faults.logged(f"record a refit of {job.refit.model}"):
             self._record(job)
 
     def _record(self, job: _Job) -> None:

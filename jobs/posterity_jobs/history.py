@@ -32,14 +32,15 @@ class History:
         """The run ends last, so that `settle` finishes a closing that was cut off."""
         store, reasons = self.registry.store, _tag(refit.reasons)
         if refit.status in RUN_STATUS and not self.registry.uses(refit.id):
-            store.delete_files(refit.id)  # First, as the disk may be full of them.
-        tags = {VERSION: str(refit.version or ""), REASONS: reasons, STATUS: refit.status}
-        store.client.log_batch(refit.id, tags=list(starmap(RunTag, tags.items())))
+            store.discard_files(refit.id)  # First, as the disk may be full of them.
         brief = {"reasons": (reasons[:500],) * bool(reasons), "finished": datetime.now(UTC)}
-        with suppress(NotFoundError):
+        with suppress(NotFoundError):  # Its model has been deleted.
             text = refit.model_copy(update=brief).model_dump_json()
             self.registry.tag(refit.model, LAST_REFIT, text)
-        store.client.set_terminated(refit.id, RUN_STATUS.get(refit.status, "FINISHED"))
+        tags = {VERSION: str(refit.version or ""), REASONS: reasons, STATUS: refit.status}
+        with suppress(NotFoundError), missing_means("Someone has deleted its run."):
+            store.client.log_batch(refit.id, tags=list(starmap(RunTag, tags.items())))
+            store.client.set_terminated(refit.id, RUN_STATUS.get(refit.status, "FINISHED"))
 
     def settle(self) -> None:
         """Close what a restart cut off, by where the alias points."""

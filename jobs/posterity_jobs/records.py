@@ -79,6 +79,7 @@ class VersionSummary(Value):
     created: datetime
     aliases: tuple[str, ...]
     served: bool = Field(description="Whether it has ever been the champion.")
+    replaced: int | None = Field(description="The champion that it took over from.")
     kind: Literal["regression", "counts", "var"]
     series: int
     passed: bool

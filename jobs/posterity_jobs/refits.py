@@ -84,7 +84,7 @@ class Refits:
         """Make a version, by default the previous champion, the champion until `lift`."""
         if version is None:
             if (previous := predecessor(self.registry.versions(name))) is None:
-                raise InputError(f"The model {name!r} has had no earlier champion. Name a version.")
+                raise InputError(f"{name!r} has no earlier champion left. Name a version.")
             version = previous.version
         return self._crown(name, version, held=True)
 

@@ -18,6 +18,7 @@ from posterity_jobs.records import Definition, Refit, Standing, Version, Version
 from posterity_jobs.store import Store, every, missing_means, moment
 from posterity_models import InputError, Model, NotFoundError
 from posterity_models.assessment.report import Hindsight
+from posterity_models.errors import DamagedModelError
 
 CHAMPION = "champion"
 MAX_VERSION = 2**31 - 1  # The database column's range.
@@ -29,6 +30,7 @@ LAST_SCHEDULED = "posterity.last_scheduled"
 # A version's tags.
 FIGURES = "posterity.figures"
 SERVED = "posterity.served"
+REPLACED = "posterity.replaced"
 HINDSIGHT = "posterity.hindsight"
 
 _editing: defaultdict[str, Lock] = defaultdict(Lock)
@@ -110,8 +112,9 @@ class Registry:
         """Create or change a model. If another edit lands meanwhile, `change` is applied to it."""
         with _editing[name]:
             while True:
-                old = self._pointer(name)
-                earlier = _definition(self.store, old) if old else None
+                old, earlier = self._pointer(name), None
+                with suppress(DamagedModelError):  # A new spec must be able to replace it.
+                    earlier = _definition(self.store, old) if old else None
                 definition = change(earlier).succeeding(earlier)
                 if definition == earlier:
                     return definition
@@ -159,9 +162,14 @@ class Registry:
         tags = {FIGURES: to_json(figures).decode()}
         return _summaries([client.create_model_version(name, source, run_id, tags)], {})[0]
 
-    def promote(self, name: str, version: int) -> None:
-        self.store.client.set_model_version_tag(name, str(version), SERVED, "true")
-        self.store.client.set_registered_model_alias(name, CHAMPION, str(version))
+    def promote(self, name: str, version: int, *, back: bool = False) -> None:
+        """The alias moves last. Going `back` leaves the version's own way back as it was."""
+        client, champion = self.store.client, self.champion(name)
+        if champion and champion != version:
+            client.set_model_version_tag(name, str(champion), SERVED, "true")
+            if not back:
+                client.set_model_version_tag(name, str(version), REPLACED, champion)
+        client.set_registered_model_alias(name, CHAMPION, str(version))
 
     def score(self, name: str, version: int, hindsight: Hindsight) -> None:
         text = hindsight.model_dump_json()
@@ -217,9 +225,9 @@ class Registry:
 
 
 def predecessor(versions: list[VersionSummary]) -> VersionSummary | None:
-    """Where a rollback goes: the newest former champion that is older than the present one."""
-    champion = next((one.version for one in versions if CHAMPION in one.aliases), 0)
-    return next((one for one in versions if one.served and one.version < champion), None)
+    """Where a rollback goes: to the champion that the present one replaced."""
+    replaced = next((one.replaced for one in versions if CHAMPION in one.aliases), None)
+    return next((one for one in versions if one.version == replaced), None)
 
 
 def _unknown(name: str) -> str:
@@ -239,7 +247,8 @@ def _summaries(versions: list[ModelVersion], aliases: Mapping[str, int]) -> list
             run_id=str(one.run_id),
             created=moment(one.creation_timestamp),
             aliases=tuple(alias for alias, at in aliases.items() if at == int(one.version)),
-            served=SERVED in one.tags,
+            served=SERVED in one.tags or aliases.get(CHAMPION) == int(one.version),
+            replaced=one.tags.get(REPLACED),
             hindsight=json.loads(one.tags.get(HINDSIGHT, "null")),
             **json.loads(one.tags[FIGURES]),
         )

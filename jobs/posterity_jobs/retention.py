@@ -17,10 +17,10 @@ def prune(registry: Registry, name: str, waiting: Iterable[Definition] = ()) -> 
         if not one.aliases and one != previous:
             client.delete_model_version(name, str(one.version))
             if not registry.uses(one.run_id):
-                store.delete_files(one.run_id)
+                store.discard_files(one.run_id)
     uploads = store.latest_runs("upload", name, kept + _AT_ONCE)
     definitions = [registry.definition(name), *waiting]
     needed = {upload for one in definitions for upload in (one.upload, one.members_upload)}
     for run_id in {run.info.run_id for run in uploads[kept:]} - needed:
-        store.delete_files(run_id)
+        store.discard_files(run_id)
         client.delete_run(run_id)

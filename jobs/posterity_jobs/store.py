@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal, Self
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
 from filelock import FileLock
@@ -16,6 +16,7 @@ from mlflow.entities import Run
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.store.entities import PagedList
 
+from posterity_jobs.errors import Faults
 from posterity_models import InputError, NotFoundError
 from posterity_models.errors import DamagedModelError
 
@@ -98,10 +99,14 @@ class Store:
         """Store `content` in a run of its own, as an artifact named `kind`. Returns the run."""
         tags = {SHA256: hashlib.sha256(content).hexdigest()}
         run_id: str = self.open_run(kind, model, tags).info.run_id
-        with self.undoing(run_id), TemporaryDirectory() as folder:
-            Path(folder, kind).write_bytes(content)
-            self.client.log_artifacts(run_id, folder)
+        try:
+            with TemporaryDirectory() as folder:
+                Path(folder, kind).write_bytes(content)
+                self.client.log_artifacts(run_id, folder)
             self.client.set_terminated(run_id)
+        except Exception:
+            self.discard_files(run_id)  # On a full disk, they take what room is left.
+            raise
         return run_id
 
     def kept(self, kind: Kind, run_id: str) -> bytes:
@@ -112,19 +117,12 @@ class Store:
                 return content
         raise DamagedModelError(f"The stored {kind}, in run {run_id}, is damaged. Send it again.")
 
-    def delete_files(self, run_id: str) -> None:
-        uri = self.client.get_run(run_id).info.artifact_uri
-        get_artifact_repository(uri, self._uri, self._uri).delete_artifacts()  # type: ignore[no-untyped-call]
-
-    @contextmanager
-    def undoing(self, run_id: str) -> Iterator[None]:
-        """Leave no part of the run's files if writing them fails, as on a full disk."""
-        try:
-            yield
-        except Exception:
-            with suppress(Exception):
-                self.delete_files(run_id)
-            raise
+    def discard_files(self, run_id: str) -> None:
+        """Some stores forbid deleting, and that must stop nothing."""
+        with Faults().logged(f"delete the files of run {run_id}"):
+            uri = self.client.get_run(run_id).info.artifact_uri
+            files: Any = get_artifact_repository(uri, self._uri, self._uri)
+            files.delete_artifacts()
 
     def read(self, run_id: str, artifact: str) -> bytes:
         with self.download(run_id, artifact) as path:

@@ -59,9 +59,9 @@ def _already_fitted(registry: Registry, name: str, fingerprint: str) -> Outcome 
             if (found := registry.version(listing, version)).fingerprint != fingerprint:
                 continue
             verdict = registry.load(found.run_id).diagnostics
-            if found.version == listing.champion or (verdict.passed and listing.standing.held):
+            if found.served or (verdict.passed and listing.standing.held):
                 return Outcome(status="unchanged", version=found.version)
-            # It was rejected; or a restart or a rollback has kept it from being the champion.
+            # It was rejected; or a restart or a hold has kept it from being the champion.
             outcome = _verdict(name, found, verdict)
             again = ("nothing has changed since that fit; force a refit to try again",)
             reasons = outcome.reasons + again * (not verdict.passed)

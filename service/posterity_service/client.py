@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic import BaseModel, SecretStr
 
 from posterity_jobs.records import Refit, ScheduleState, Standing, Version
+from posterity_jobs.sources import paths
 from posterity_models import ForecastRequest, NotFoundError, Spec
 from posterity_models.description import Description
 from posterity_models.errors import concerning
@@ -119,6 +120,11 @@ class Client:
         with suppress(NotFoundError):
             earlier = self.backend.schedule(name)
         submission.store(self.backend)
+        if submission.spec.schedule and paths(submission.spec) and not self.backend.shares_files:
+            tell(
+                "The service got a copy of the file, so scheduled refits will not see it change. "
+                "Upload new rows, or name a URL or a query as the source."
+            )
         if earlier and submission.spec.schedule is None:
             tell(
                 f"The spec has no schedule, so that of {name} is removed. To keep it, add: "

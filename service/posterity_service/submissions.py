@@ -16,6 +16,7 @@ from posterity_service.messages import validating
 
 if TYPE_CHECKING:
     from posterity_service.client import Backend
+    from posterity_service.schemas import ModelDetail
 
 type File = str | PathLike[str]
 type AnySpec = Spec | Mapping[str, Any] | File
@@ -50,20 +51,28 @@ class Submission:
         """Each step is checked against what is stored, so the members table goes first."""
         staying = paths(self.spec) if backend.shares_files else []
         uploads = {role: file for role, file in self.contents.items() if role not in staying}
-        spec = without(self.spec, *uploads)
-        has_table = "source" in uploads or spec.data.source is not None
-        if has_table:
-            backend.put_spec(spec, drop_data=True)
-        elif not _is_uploaded(backend, spec.name):
-            raise InputError(
-                f"data.source: is required, as no table has been uploaded for {spec.name!r}."
-            )
-        if "members" in uploads:
-            backend.put_members(spec.name, uploads["members"], "replace")
-        if "source" in uploads:
-            backend.put_table(spec.name, uploads["source"], "replace")
-        if not has_table:
-            backend.put_spec(spec, drop_data=False)
+        spec, stored = without(self.spec, *uploads), _stored(backend, self.spec.name)
+
+        def upload() -> None:
+            if "members" in uploads:
+                backend.put_members(spec.name, uploads["members"], "replace")
+            if "source" in uploads:
+                backend.put_table(spec.name, uploads["source"], "replace")
+
+        if "source" not in uploads and spec.data.source is None:
+            if not (stored and stored.uploaded):
+                raise InputError(
+                    f"data.source: is required, as no table has been uploaded for {spec.name!r}."
+                )
+            upload()
+            return backend.put_spec(spec, drop_data=False)
+        if stored and stored.uploaded and ("members" in uploads or not stored.members_uploaded):
+            # If the stored tables suit the new spec, they stay until the new ones have arrived.
+            with suppress(InputError):
+                backend.put_spec(spec, drop_data=False)
+                return upload()
+        backend.put_spec(spec, drop_data=True)
+        upload()
 
     def _check(self) -> None:
         """Refuse here, before the stored table is dropped."""
@@ -93,7 +102,7 @@ def content_of(table: Table) -> bytes:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
 
 
-def _is_uploaded(backend: "Backend", name: str) -> bool:
+def _stored(backend: "Backend", name: str) -> "ModelDetail | None":
     with suppress(NotFoundError):
-        return backend.model(name).uploaded
-    return False
+        return backend.model(name)
+    return None

@@ -109,7 +109,7 @@ def test_every_variable_for_posterity_is_one_of_its_settings():
         *({variable["name"] for variable in container["env"]} for container in CONTAINERS),
     ):
         assert {"POSTERITY_TOKEN", "MLFLOW_TRACKING_URI"} <= names
-        assert names - {"RAY_USAGE_STATS_ENABLED"} <= settings
+        assert names - {"RAY_USAGE_STATS_ENABLED", "RAY_worker_niceness"} <= settings
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")  # Ray's, about itself.

@@ -1,5 +1,6 @@
 import json
 import shutil
+import sqlite3
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 from posterity_jobs import retention, task
 from posterity_jobs.history import History
 from posterity_jobs.records import Definition
+from posterity_jobs.registry import DEFINITION
 from posterity_models import ForecastRequest, Spec, fit
 from posterity_models.errors import DamagedModelError
 from posterity_service.shelf import Shelf
@@ -94,7 +96,7 @@ def test_retention_spares_aliases_copies_and_the_way_back(registry, promote):
     gone, aliased, copied, previous, champion, also_gone, newest = (promote() for _ in range(7))
     client.set_registered_model_alias("sales", "audit", str(aliased.version))
     client.copy_model_version(f"models:/sales/{copied.version}", "a-copy")
-    registry.promote("sales", champion.version)
+    registry.promote("sales", champion.version, back=True)
 
     retention.prune(replace(registry, kept_versions=1), "sales")
     left = [one.version for one in registry.versions("sales")]
@@ -139,3 +141,28 @@ def test_a_replica_follows_a_promotion_that_is_undone_between_two_listings(regis
     registry.promote("sales", first.version)
     shelf.keep_up(marks)
     assert shelf.at_hand("sales", None).entry.version == first.version
+
+
+def test_a_refit_is_closed_though_its_run_is_deleted_or_its_files_cannot_be(registry, promote):
+    history, client = History(registry), registry.store.client
+    deleted = history.open("sales")
+    client.delete_run(deleted.id)
+    history.close(deleted.model_copy(update={"status": "failed"}))
+    assert registry.model("sales").last_refit.id == deleted.id
+
+    stuck = history.open("sales")
+    with sqlite3.connect(client.tracking_uri.removeprefix("sqlite:///")) as database:
+        database.execute("UPDATE runs SET artifact_uri = 'sealed:/' WHERE run_uuid = ?", [stuck.id])
+    history.settle()
+    assert history.get(stuck.id).status == "failed"
+
+
+def test_a_damaged_definition_is_mended_by_a_new_spec(catalog):
+    registry, spec = catalog.registry, Spec.model_validate(sales.spec("mended"))
+    catalog.put_spec(spec)
+    run = registry.store.client.get_run(registry.model("mended").tags[DEFINITION])
+    Path(run.info.artifact_uri, "definition").write_bytes(b"{")
+    with pytest.raises(DamagedModelError):
+        catalog.put_table("mended", sales.csv())
+    catalog.put_spec(spec)
+    assert registry.definition("mended").spec == spec

@@ -121,3 +121,15 @@ def test_a_busy_service_is_asked_again_but_only_to_read(monkeypatch, tmp_path):
                 call()
             assert not statuses
         server.shutdown()
+
+
+def test_a_fit_whose_upload_fails_leaves_the_stored_table(service, monkeypatch):
+    def cut_off(*_):
+        raise ServiceError("The connection broke.")
+
+    service.define("spared")
+    client = Client(service.url, service.token)
+    monkeypatch.setattr(client.backend, "put_table", cut_off)
+    with pytest.raises(ServiceError):
+        client.fit(sales.spec("spared"), sales.table(130))
+    assert client.model("spared").uploaded

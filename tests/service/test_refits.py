@@ -161,8 +161,10 @@ def test_a_rollback_holds_until_it_is_lifted(service):
     refit = service.refit("undone")  # The fit that was held back is not made again.
     assert (refit["status"], refit["version"]) == ("promoted", 3)
     assert mean(service.forecast("undone")) == pytest.approx(160, abs=3)
-    assert http.post(f"{model}/rollback", json={"version": 1}).json()["held"]
+    assert http.post(f"{model}/rollback").json()["version"] == 1  # Not the one it went back from.
     assert not http.post(f"{model}/versions/2/promote").json()["held"]
+    assert service.refit("undone")["status"] == "unchanged"
+    assert http.post(f"{model}/rollback", json={"version": 3}).json()["held"]
 
 
 def test_a_schedule_is_set_paused_and_removed(service):

@@ -150,12 +150,14 @@ def test_timestamps_keep_their_zone():
     assert read(upserted(write_table(frame[:7]), csv(new))).digest() == read(frame).digest()
 
 
-def test_an_absent_column_keeps_its_values_and_a_blank_cell_clears_one():
+def test_what_an_upsert_leaves_out_or_blank_keeps_its_value():
     stored = "ds,y,price\n1,10,1\n2,11,2\n3,12,3\n"
-    merged = upserted(stored, "ds,price\n1,1.5\n4,4\n", "ds,y\n2,\n", regressors=["price"])
+    sparse = '{"ds": 1, "y": 9}\n{"ds": 3, "price": 3.5}'
+    merged = upserted(stored, "ds,price\n1,1.5\n4,4\n", "ds,y\n2,\n", sparse, regressors=["price"])
+    assert "Kept 2 stored" in upsert_table(merged, sparse.encode(), spec_of(["price"])).notes[-1]
     (series,) = read(merged, ["price"]).series
-    np.testing.assert_array_equal(series.target, [10, np.nan, 12, np.nan])
-    assert series.regressors.ravel().tolist() == [1.5, 2, 3, 4]
+    np.testing.assert_array_equal(series.target, [9, 11, 12, np.nan])
+    assert series.regressors.ravel().tolist() == [1.5, 2, 3.5, 4]
 
 
 def test_what_the_spec_ignores_is_there_for_a_later_one():
@@ -213,6 +215,8 @@ def test_freds_codes_outlast_an_upsert():
         ("unique_id,ds,y\na,2024-03-01,1\na,2024-03-31,2\n", "Rows 2 and 3"),
         ("unique_id,ds,y\na,2024-03-01,many\n", "row 2: 'many' is not a number"),
         ("unique_id\tds\ty\na\t2024-03-01\t1,234\n", "data.decimal"),
+        ("unique_id;ds;y\na;2024-03-01;1,234\n", "data.decimal"),
+        ('unique_id,ds,y\na,2024-03-01,"1,234"\n', "data.decimal"),
         ("unique_id,ds,y\na,03/04/2024,1\n", "data.date_format"),
         ("unique_id,ds,y\na,3,1\n", "row 2: '3' is not a date"),
         ("unique_id,ds,y,y\na,2024-03-01,1,2\n", "both headed 'y'"),

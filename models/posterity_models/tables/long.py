@@ -113,13 +113,13 @@ def long_table(
         table = _stack(table, rest, keys[0], data, notes if complete else None)
     read = [cell_text(headers[position]) for position in at.values()]
     read += list(table[keys[0]].unique()) if wide else []
-    notes += guess_notes(guesses, read, data)
+    notes += _guess_notes(guesses, read, data)
     spelled = {name: fold(headers[position]) for name, position in at.items() if name in numeric}
     table.attrs = {"codes": {name: codes[key] for name, key in spelled.items() if key in codes}}
     return table, keys, notes + said
 
 
-def guess_notes(
+def _guess_notes(
     guesses: Mapping[str, tuple[str, str]], read: Sequence[str], data: DataSpec
 ) -> list[str]:
     """A note if the decimal mark of a column that is `read` had to be guessed."""

@@ -1,6 +1,6 @@
 """Adding rows to a stored table and correcting its own, without losing what the spec ignores."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from posterity_models.arrays import Flags, Ints
 from posterity_models.errors import InputError
 from posterity_models.spec import Spec
 from posterity_models.spec.data import DataSpec
-from posterity_models.tables.cells import Column, cell_text, counted, distinct_texts, listed
+from posterity_models.tables.cells import Column, cell_text, counted, distinct_texts, fold, listed
 from posterity_models.tables.columns import (
     DEFAULT_KEY,
     UNNAMED_INDEX,
@@ -22,7 +22,7 @@ from posterity_models.tables.columns import (
 )
 from posterity_models.tables.files import read_members, read_table
 from posterity_models.tables.layouts import aligned, lengthened, widened
-from posterity_models.tables.long import among, column_numbers, guess_notes
+from posterity_models.tables.long import among, column_numbers
 from posterity_models.tables.numbers import numbers_among
 from posterity_models.tables.periods import Periods
 from posterity_models.tables.writing import distinct_headers, write_table
@@ -94,12 +94,12 @@ def upsert_table(stored: bytes, content: bytes, spec: Spec) -> Merged:
     given = read_table(content, data, typed, lossless=True)
     codes, periods = old.attrs["codes"] | given.attrs["codes"], Periods(old, spec)
     notes, guesses = given.attrs["notes"], given.attrs["guessed_marks"]
-    old.attrs, given.attrs = {}, {}
+    stored_guesses, old.attrs, given.attrs = old.attrs["guessed_marks"], {}, {}
     new, padded = _laid_out(given, old, columns, spec)
     values, inside = _values(new, columns, data), columns.inside(new)
     for header in values:
         column_numbers(new[header][inside], data)
-    notes += guess_notes(guesses, values, data)
+    _refuse_guesses([*values, *_values(old, columns, data)], data, guesses, stored_guesses)
     old, new = _comparable(old, new, {*values, *columns.values} - {*typed}, data)
 
     old_series, new_series = _ids(columns.series(old), columns.series(new))
@@ -154,7 +154,8 @@ def upsert_members(stored: bytes, content: bytes, spec: Spec) -> Merged:
     attributes = [named.get(name, name) for name in spec.model.attributes]
     for header in filter(new.columns.__contains__, attributes):
         column_numbers(new[header], spec.data)
-    notes = guess_notes(new.attrs["guessed_marks"], attributes, spec.data)
+    _refuse_guesses(attributes, spec.data, *(one.attrs["guessed_marks"] for one in (new, old)))
+    notes: list[str] = []
     old, new = _comparable(old, new, attributes, spec.data)
     old_ids, new_ids = _ids(old[keys].map(cell_text), new[keys].map(cell_text))
     _refuse_repeats(new_ids, new.index, "member")
@@ -211,6 +212,20 @@ def _values(new: pd.DataFrame, columns: _Columns, data: DataSpec) -> list[str]:
         kept = data.where.get(key_names((), data)[0], new.columns)
         values += [h for h in new.columns if h in kept and h not in columns.named.values()]
     return values
+
+
+def _refuse_guesses(
+    numeric: Collection[str], data: DataSpec, *guesses: Mapping[str, tuple[str, str]]
+) -> None:
+    """The merged table holds numbers, so a wrong guess at 1,234 could not be put right later."""
+    used = set(map(fold, numeric))
+    for table, guessed in zip(("upsert", "stored table"), guesses, strict=True):
+        for name, (cell, mark) in guessed.items():
+            if fold(name) in used and "," in cell + mark and not data.decimal:
+                raise InputError(
+                    f"No cell of the {table} shows whether {cell!r}, in {name!r}, is a decimal or "
+                    "in the thousands. Set data.decimal."
+                )
 
 
 def _comparable(
@@ -294,17 +309,25 @@ def _overlaid(
     """The stored rows under the cells that are given, and then the rows that are new."""
     added = ~np.isin(new_ids, old_ids)
     source = np.r_[pd.Index(new_ids).get_indexer(pd.Index(old_ids)), np.flatnonzero(added)]
-    touched, merged = np.flatnonzero(source >= 0), {}
+    touched, merged, kept = np.flatnonzero(source >= 0), {}, 0
     for header in dict.fromkeys([*old.columns, *new.columns]):
         merged[header] = cells = np.full(len(source), None)
         if header in old:
             cells[: len(old)] = old[header].to_numpy(object)
         if header in new:
             given = new[header].to_numpy(object)[source[touched]]
-            cells[touched[pd.notna(given)]] = given[pd.notna(given)]
+            blank = _blank(given)
+            cells[touched[~blank]] = given[~blank]
+            kept += int((~_blank(cells[touched[blank & pd.notna(given)]])).sum())
     notes.append(f"The upsert added {counted(added.sum(), 'row')}, and updated {(~added).sum():,}.")
+    if kept:
+        notes.append(f"Kept {counted(kept, 'stored value')} where the upsert is blank.")
     if further := [header for header in new.columns if header not in old]:
         notes.append(f"The upsert brings new columns: {listed(further)}.")
     numbers = new.index.max() + 1 + np.arange(len(source))
     numbers[touched] = new.index[source[touched]]
     return pd.DataFrame(merged, numbers, dtype=object)
+
+
+def _blank(cells: np.ndarray[tuple[int], np.dtype[np.object_]]) -> Flags:
+    return np.where(pd.isna(cells), "", cells) == ""  # type: ignore[no-any-return]

@@ -75,6 +75,20 @@ def _correct(
             put(y, v, get(y, v) - step * get(lower, u * size + v - firsts[u]))
 
 
+@inlined
+def _recur(taps: Floats, x: Floats, mirror: Floats, first: int, forcing: Floats, path: int) -> None:
+    """A path and its mirror image from row `first` on. Together, they read each tap once."""
+    (count, size, _), paths = taps.shape, forcing.shape[1]
+    for row in range(first, len(forcing)):
+        at, own = row * paths + path, row % count * size
+        one, other = zero(), zero()
+        for m in range(size - 1):
+            tap = get(taps, own + m)
+            one, other = one + tap * get(x, row + m), other + tap * get(mirror, row + m)
+        put(x, row + size - 1, load(forcing, at) - one)
+        put(mirror, row + size - 1, load(forcing, at + paths // 2) - other)
+
+
 @kernel
 def shocked(expected: Floats, sd: Floats, key: int) -> Floats:
     """The forcing, from its mean by (cell, draw or path) and its sd by (equation, draw).
@@ -82,7 +96,7 @@ def shocked(expected: Floats, sd: Floats, key: int) -> Floats:
     The second half of the paths gets the first's shocks, mirrored.
     """
     count, draws = sd.shape
-    forcing, random = np.empty((len(expected), 2 * draws)), normals.room(draws)
+    forcing, random = aligned(len(expected), 2 * draws), normals.room(draws)
     for cell, mean in enumerate(expected):
         normals.fill(random, key, cell)
         own = sd[cell % count]
@@ -100,20 +114,21 @@ def complete(guess: Floats, known: Flags, taps: Floats, sd: Floats, forcing: Flo
     """Turn `forcing`, (cell, path), into the cells' values.
 
     `guess` and `known` begin `band` known cells earlier, and may end at the last known one.
-    `taps` is (block, equation, band + 1, lane) and `sd` (block, equation, lane). Path p has draw p,
-    counted round.
+    `taps` is (block, equation, band + 1, lane) and `sd` (block, equation, lane). Each half of the
+    paths has the draws in order.
     """
     blocks, count, size, _ = taps.shape
     band, paths, end = size - 1, forcing.shape[1], np.flatnonzero(known)[-1] + 1
     cells = np.flatnonzero(~known[:end])
     firsts = np.searchsorted(cells, cells - band)
     columns, lower = aligned(len(cells) * size, WIDTH), aligned(len(cells) * size, WIDTH)
-    misfit = aligned(end, WIDTH)
-    x, y = aligned(band + len(forcing), WIDTH), aligned(len(cells), WIDTH)
+    misfit, y = aligned(end, WIDTH), aligned(len(cells), WIDTH)
+    one, other = aligned(band + len(forcing), WIDTH), aligned(band + len(forcing), WIDTH)
     for block in range(blocks):
         own, weights = taps[block], 1 / sd[block]
         _factor(own, weights, end, cells, firsts, columns, lower)
-        for path in range(block * WIDTH, paths, blocks * WIDTH):
+        halves = (block * WIDTH, one), (block * WIDTH + paths // 2, other)
+        for path, x in halves:
             for c in range(end):
                 put(x, c, guess[c] + zero())
             for row in range(end - band):
@@ -122,8 +137,7 @@ def complete(guess: Floats, known: Flags, taps: Floats, sd: Floats, forcing: Flo
                 )
                 put(misfit, band + row, rest * get(weights, row % count))
             _correct(x, misfit, cells, firsts, columns, lower, y)
+        _recur(own, one, other, end - band, forcing, block * WIDTH)
+        for path, x in halves:
             for row in range(len(forcing)):
-                if band + row >= end:
-                    earlier = _dot(own, row % count * size, x, row, band)
-                    put(x, band + row, load(forcing, row * paths + path) - earlier)
                 store(forcing, row * paths + path, get(x, band + row))

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from posterity_models.arrays import Flags, Floats
 from posterity_models.errors import InputError
 from posterity_models.kernels import conditioning
-from posterity_models.kernels.lanes import WIDTH
+from posterity_models.kernels.lanes import WIDTH, aligned
 from posterity_models.timeline import interpolated
 from posterity_models.var.design import Design
 
@@ -56,7 +56,7 @@ class Process:
         count, memory, (taps, effects, sd) = self.design.count, self.design.memory, self._structural
         self._check_bridges(levels[memory:])
         if exogenous.ndim == 2:
-            expected = exogenous @ effects.reshape(len(effects), -1)
+            expected = np.dot(exogenous, effects.reshape(len(effects), -1))  # `@` is slower.
         else:
             halves = exogenous.reshape(len(exogenous), len(effects), 2, -1)
             expected = np.einsum("tcmd,cjd->tjmd", halves, effects)
@@ -131,5 +131,8 @@ def stable(design: Design, coefficients: Floats) -> Flags:
 
 
 def _in_blocks(array: Floats) -> Floats:
-    """From (..., draw) to (block, ..., lane)."""
-    return np.moveaxis(array.reshape(*array.shape[:-1], -1, WIDTH), -2, 0).copy()
+    """From (..., draw) to (block, ..., lane), with each set of lanes on one cache line."""
+    blocks = np.moveaxis(array.reshape(*array.shape[:-1], -1, WIDTH), -2, 0)
+    out = aligned(array.size // WIDTH, WIDTH).reshape(blocks.shape)
+    out[...] = blocks
+    return out

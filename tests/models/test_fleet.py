@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from posterity_models import ForecastRequest, InputError, Model, fit
-from posterity_models.fleet import members, rescue, variances
+from posterity_models.fleet import members, newcomers, rescue, variances
 from posterity_models.fleet.importance import Normal, Weighted
 from tests.models.examples import fitted, spec, width
 
@@ -68,6 +68,20 @@ def test_a_new_member_sharpens_with_its_first_observations(model):
     assert set(blind["store"]) == {11}
     assert errors(blind).abs().mean() < 0.4 and errors(informed).abs().mean() < 0.12
     assert (width(informed) < 0.7 * width(blind)).all()
+
+
+def test_a_new_members_forecast_is_the_same_wherever_its_sizes_are_proposed(model, monkeypatch):
+    monkeypatch.delattr(newcomers.Newcomer, "_fitted")
+    history = PAST.query("store == 11 and brand == 'b'").tail(3)
+    future = FUTURE.query("store == 11 and brand == 'b'").drop(columns="y")
+
+    def quantiles(odd):
+        monkeypatch.setattr(newcomers, "_ODD", odd)
+        forecast = model.forecast(4, new_members=NEW[1:2], history=history, future=future)
+        return forecast[["0.1", "0.5", "0.9"]].to_numpy()
+
+    near_history, between = quantiles(0), quantiles(np.inf)
+    assert (np.abs(between - near_history) < 0.1 * np.ptp(between, axis=1, keepdims=True)).all()
 
 
 def test_an_attribute_moves_a_new_member_and_is_filled_in_for_a_known_store(model):

@@ -33,6 +33,7 @@ from posterity_models.transforms import forward
 
 ENOUGH = 16  # With so many observations, a new member is fitted as the others were.
 _FAR = 4.0  # In sd: an attribute beyond it gets a note.
+_ODD = 1.5  # In sd: a history beyond it is not of the size that the population expects.
 _NO_ROWS = SystemRows(np.empty(0), np.empty((0, 0)), np.empty(0), np.empty(0))
 _COPIES = 4  # Candidates for each of the population's draws, when there is history to weigh them.
 
@@ -163,16 +164,23 @@ class Newcomer:
         return replace(member.outlook(None), notes=notes)
 
     def _sizes(self, mean: Floats, sd: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """Sizes and their log weights. With history they are drawn near it, where the weight is."""
+        """Sizes and their log weights. History draws them toward itself, where the weight is.
+
+        An odd history draws them all the way, so that few will count and it gets a fit of its own.
+        """
         summary, normals = self.population.summary, rng.standard_normal(len(mean))
         link, transform = summary.features.link, summary.design.scale.transform
         values = forward(transform, self.series.target[~np.isnan(self.series.target)])
         if not len(values) or (link.multiplies and transform != "log" and values.mean() <= 0):
             return np.clip(mean + sd * normals, *summary.bounds[0]), np.zeros(len(mean))
         level = np.array(values.mean())
-        error = np.hypot(0.15, values.std() / link.reach(transform, level)) + 0.3 / len(values)
-        size = link.size(transform, level) + error * normals
-        return size, 0.5 * (normals**2 - ((size - mean) / sd) ** 2) - np.log(sd)
+        seen, scatter = link.size(transform, level), values.std() / link.reach(transform, level)
+        error = np.hypot(0.15, scatter) + 0.3 / len(values)
+        usual = np.sqrt(mean.var() + np.mean(sd**2) + scatter**2 / len(values))
+        trust = 1 if abs(seen - mean.mean()) > _ODD * usual else sd**2 / (sd**2 + error**2)
+        spread = error * np.sqrt(trust)
+        size = mean + trust * (seen - mean) + spread * normals
+        return size, 0.5 * (normals**2 - ((size - mean) / sd) ** 2) + np.log(spread / sd)
 
     def _design(self, unit: float, reach: float) -> Design:
         fleet = self.population.summary.design

@@ -21,10 +21,18 @@ from posterity_models.tables.columns import (
     require,
 )
 from posterity_models.tables.files import read_members, read_table
-from posterity_models.tables.layouts import aligned, lengthened, widened
 from posterity_models.tables.long import among, column_numbers
 from posterity_models.tables.numbers import numbers_among
-from posterity_models.tables.periods import Periods
+from posterity_models.tables.upserts.layouts import aligned, lengthened, widened
+from posterity_models.tables.upserts.merging import (
+    comparable,
+    overlaid,
+    refuse_repeats,
+    row_ids,
+    texts_of,
+    told_apart,
+)
+from posterity_models.tables.upserts.periods import Periods
 from posterity_models.tables.writing import distinct_headers, write_table
 
 
@@ -79,8 +87,8 @@ class _Columns:
     def series(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A row is told apart by its key and, outside `data.where`, by what keeps it out."""
         inside, frame = self.inside(frame), frame.reindex(columns=[*{*self.keys, *self.filters}])
-        parts = [inside, *(_texts(frame[key]) for key in self.keys)]
-        parts += [np.where(inside, "", _texts(frame[header])) for header in self.filters]
+        parts = [inside, *(texts_of(frame[key]) for key in self.keys)]
+        parts += [np.where(inside, "", texts_of(frame[header])) for header in self.filters]
         return pd.DataFrame(dict(enumerate(parts)))
 
 
@@ -100,18 +108,18 @@ def upsert_table(stored: bytes, content: bytes, spec: Spec) -> Merged:
     for header in values:
         column_numbers(new[header][inside], data)
     _refuse_guesses([*values, *_values(old, columns, data)], data, guesses, stored_guesses)
-    old, new = _comparable(old, new, {*values, *columns.values} - {*typed}, data)
+    old, new = comparable(old, new, {*values, *columns.values} - {*typed}, data)
 
-    old_series, new_series = _ids(columns.series(old), columns.series(new))
+    old_series, new_series = row_ids(columns.series(old), columns.series(new))
     times = periods.read(new[columns.time])
     old_kinds, old_ticks = periods.stored(old[columns.time], old_series)
     kinds, ticks = periods.further(times, new_series, inside)
-    old_ids, new_ids = _ids(
+    old_ids, new_ids = row_ids(
         pd.DataFrame({0: old_series, 1: old_kinds, 2: old_ticks}),
         pd.DataFrame({0: new_series, 1: kinds, 2: ticks}),
     )
-    _refuse_repeats(new_ids[inside], new.index[inside], "series and period")
-    old_ids, new_ids = _told_apart(old, new.drop(columns=columns.time), old_ids, new_ids)
+    refuse_repeats(new_ids[inside], new.index[inside], "series and period")
+    old_ids, new_ids = told_apart(old, new.drop(columns=columns.time), old_ids, new_ids)
 
     added = ~np.isin(new_ids, old_ids)
     skipped = added & padded
@@ -126,7 +134,7 @@ def upsert_table(stored: bytes, content: bytes, spec: Spec) -> Merged:
         names = dict.fromkeys(map("/".join, fresh[columns.keys].map(cell_text).to_numpy()))
         notes.append(f"The upsert brings new series: {listed(names, 5)}.")
 
-    merged = _overlaid(old, new, old_ids, new_ids, notes)
+    merged = overlaid(old, new, old_ids, new_ids, notes)
     if periods.calendar.local:  # The order of the rows tells an hour's two passes apart.
         merged = merged.iloc[np.r_[old_ticks, ticks[added]].argsort(kind="stable")]
     if is_row_numbers(old.iloc[:, 0]) and UNNAMED_INDEX not in columns.named.values():
@@ -156,10 +164,10 @@ def upsert_members(stored: bytes, content: bytes, spec: Spec) -> Merged:
         column_numbers(new[header], spec.data)
     _refuse_guesses(attributes, spec.data, *(one.attrs["guessed_marks"] for one in (new, old)))
     notes: list[str] = []
-    old, new = _comparable(old, new, attributes, spec.data)
-    old_ids, new_ids = _ids(old[keys].map(cell_text), new[keys].map(cell_text))
-    _refuse_repeats(new_ids, new.index, "member")
-    merged = _overlaid(old, new, old_ids, new_ids, notes)
+    old, new = comparable(old, new, attributes, spec.data)
+    old_ids, new_ids = row_ids(old[keys].map(cell_text), new[keys].map(cell_text))
+    refuse_repeats(new_ids, new.index, "member")
+    merged = overlaid(old, new, old_ids, new_ids, notes)
     return Merged(write_table(merged), notes, int(new.index.max()))
 
 
@@ -187,7 +195,7 @@ def _laid_out(
         new = widened(long, labels, found[key], found.get(target, target))
     elif len(columns.keys) == len(data.targets) == 1 and not found:
         key, target = columns.keys[0], columns.named[target]
-        if new.columns.isin(_texts(old[key])).any() and key not in new:
+        if new.columns.isin(texts_of(old[key])).any() and key not in new:
             new = lengthened(new, [name for name in new.columns if name in headers], key, target)
             return new, new[target].eq("").to_numpy()
     _require(new, columns.keys)
@@ -228,63 +236,6 @@ def _refuse_guesses(
                 )
 
 
-def _comparable(
-    old: pd.DataFrame, new: pd.DataFrame, numeric: Collection[str], data: DataSpec
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Text becomes numbers in the `numeric` columns, and where it would stand beside fractions."""
-    frames = old.copy(), new.copy()
-    for header in {*old.columns, *new.columns}:
-        holders = [frame for frame in frames if header in frame]
-        if header in numeric or any(_has_fractions(frame[header]) for frame in holders):
-            for frame in holders:
-                if frame[header].dtype.kind == "O":
-                    cells = numbers_among(frame[header].to_numpy(object), data.decimal)
-                    frame[header] = pd.Series(cells, frame.index, object)
-    return frames
-
-
-def _has_fractions(column: Column) -> bool:
-    return any(isinstance(cell, float) and cell % 1 > 0 for cell in column.unique().tolist())
-
-
-def _texts(column: Column) -> np.ndarray[tuple[int], np.dtype[np.object_]]:
-    codes, texts = distinct_texts(column)
-    return texts.to_numpy(object)[codes]
-
-
-def _ids(old: pd.DataFrame, new: pd.DataFrame) -> tuple[Ints, Ints]:
-    """A number for each row, the same for rows that are alike."""
-    both = pd.concat([old, new], ignore_index=True)
-    ids = both.groupby(list(both.columns), sort=False).ngroup().to_numpy().astype(np.int64)
-    return ids[: len(old)], ids[len(old) :]
-
-
-def _refuse_repeats(ids: Ints, rows: "pd.Index[int]", noun: str) -> None:
-    if (repeats := pd.Index(ids).duplicated()).any():
-        first, second = rows[ids == ids[repeats.argmax()]][:2]
-        raise InputError(
-            f"Rows {first} and {second} of the upsert are for the same {noun}. Keep one of them."
-        )
-
-
-def _told_apart(
-    old: pd.DataFrame, new: pd.DataFrame, old_ids: Ints, new_ids: Ints
-) -> tuple[Ints, Ints]:
-    """Rows that the spec leaves out may share a key and period. They match only if identical."""
-    shared = [header for header in new.columns if header in old]
-    repeated = np.concatenate([ids[pd.Index(ids).duplicated()] for ids in (old_ids, new_ids)])
-    if not np.isin(new_ids, repeated).any():
-        return old_ids, new_ids
-
-    def extended(frame: pd.DataFrame, ids: Ints) -> pd.DataFrame:
-        unclear = np.isin(ids, repeated)
-        cells = [ids, *(np.where(unclear, _texts(frame[header]), "") for header in shared)]
-        table = pd.DataFrame(dict(enumerate(cells)))
-        return table.assign(copy=table.groupby(list(table.columns)).cumcount())
-
-    return _ids(extended(old, old_ids), extended(new, new_ids))
-
-
 def _completed(
     new: pd.DataFrame, added: Flags, columns: _Columns, valued: bool, data: DataSpec
 ) -> pd.DataFrame:
@@ -301,33 +252,3 @@ def _completed(
                 raise InputError(f"{row}, so it needs a column {header!r} (data.where).")
             new[header] = pd.Series(kept[0], new.index, object).where(added)
     return new
-
-
-def _overlaid(
-    old: pd.DataFrame, new: pd.DataFrame, old_ids: Ints, new_ids: Ints, notes: list[str]
-) -> pd.DataFrame:
-    """The stored rows under the cells that are given, and then the rows that are new."""
-    added = ~np.isin(new_ids, old_ids)
-    source = np.r_[pd.Index(new_ids).get_indexer(pd.Index(old_ids)), np.flatnonzero(added)]
-    touched, merged, kept = np.flatnonzero(source >= 0), {}, 0
-    for header in dict.fromkeys([*old.columns, *new.columns]):
-        merged[header] = cells = np.full(len(source), None)
-        if header in old:
-            cells[: len(old)] = old[header].to_numpy(object)
-        if header in new:
-            given = new[header].to_numpy(object)[source[touched]]
-            blank = _blank(given)
-            cells[touched[~blank]] = given[~blank]
-            kept += int((~_blank(cells[touched[blank & pd.notna(given)]])).sum())
-    notes.append(f"The upsert added {counted(added.sum(), 'row')}, and updated {(~added).sum():,}.")
-    if kept:
-        notes.append(f"Kept {counted(kept, 'stored value')} where the upsert is blank.")
-    if further := [header for header in new.columns if header not in old]:
-        notes.append(f"The upsert brings new columns: {listed(further)}.")
-    numbers = new.index.max() + 1 + np.arange(len(source))
-    numbers[touched] = new.index[source[touched]]
-    return pd.DataFrame(merged, numbers, dtype=object)
-
-
-def _blank(cells: np.ndarray[tuple[int], np.dtype[np.object_]]) -> Flags:
-    return np.where(pd.isna(cells), "", cells) == ""  # type: ignore[no-any-return]

@@ -41,6 +41,20 @@ def connect(address: str | None) -> Iterator[None]:
             signal.signal(number, handler)
 
 
+def the_one(kind: type, *arguments: object) -> Any:
+    """The cluster's one actor of a kind, which is started if need be, and restarted if it dies."""
+    actor = ray.remote(kind).options(
+        name=kind.__name__,
+        namespace=NAMESPACE,
+        get_if_exists=True,
+        lifetime="detached",
+        num_cpus=0,
+        max_restarts=-1,
+        max_task_retries=-1,
+    )
+    return actor.remote(*arguments)
+
+
 def cpus_up_to(wanted: int) -> float:
     """A task that asks for more CPUs than any node has would wait for ever."""
     nodes = ray.nodes()  # type: ignore[no-untyped-call]

@@ -11,7 +11,7 @@ from ray.exceptions import RayError, RayTaskError
 
 from posterity_jobs import health
 from posterity_jobs.catalog import Catalog
-from posterity_jobs.cluster import NAMESPACE
+from posterity_jobs.cluster import the_one
 from posterity_jobs.coordinator import TICK_SECONDS, Coordinator
 from posterity_jobs.errors import Faults, UnavailableError
 from posterity_jobs.history import History
@@ -19,7 +19,6 @@ from posterity_jobs.records import ModelHealth, Refit, Standing
 from posterity_jobs.registry import Marks, Registry, predecessor
 from posterity_models import InputError
 
-ACTOR = "coordinator"
 PATIENCE_SECONDS = 60
 
 
@@ -31,16 +30,7 @@ class Refits:
     @classmethod
     def start(cls, catalog: Catalog) -> Self:
         """Find the cluster's coordinator, or start it. The catalog's edits then go through it."""
-        coordinator = ray.remote(Coordinator).options(
-            name=ACTOR,
-            namespace=NAMESPACE,
-            get_if_exists=True,
-            lifetime="detached",
-            num_cpus=0,
-            max_restarts=-1,
-            max_task_retries=-1,
-        )
-        actor = coordinator.remote(catalog.registry)
+        actor = the_one(Coordinator, catalog.registry)
         registry = replace(catalog.registry, arbiter=partial(_ask, actor, "repoint"))
         return cls(replace(catalog, registry=registry), actor)
 

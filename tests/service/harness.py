@@ -20,13 +20,13 @@ POSTERITY = str(Path(sys.executable).with_name("posterity"))
 PATIENCE = 600  # Seconds. Only a hang takes this long.
 
 
-def until(condition):
+def until(condition, longest_pause=0.5):
     """Wait for `condition()` to give something true, and return that."""
     start = time.monotonic()
     while not (result := condition()):
         if (waited := time.monotonic() - start) > PATIENCE:
             raise TimeoutError(f"{condition} never held")
-        time.sleep(min(0.05 + waited / 10, 0.5))  # Asking takes CPU from what is waited for.
+        time.sleep(min(0.05 + waited / 10, longest_pause))  # Asking takes CPU.
     return result
 
 
@@ -166,10 +166,19 @@ class Service:
     def forecast(self, name, **fields):
         return self.http.post(f"/v1/models/{name}/forecast", json=sales.REQUEST | fields)
 
+    def held_refit(self, name):
+        """Start a refit that runs until its table is written to the pipe that this also returns."""
+        source = self.shell.folder / f"open/{name}.csv"
+        source.write_bytes(sales.csv())
+        self.http.put(f"/v1/models/{name}", json=sales.spec(name, source=str(source)))
+        source.unlink()
+        os.mkfifo(source)
+        return self.start(name), source
+
     def fitting(self, refit_id):
         """Wait until a worker is inside the fit."""
         early = (None, "Waiting for a worker", "Reading the table")
-        until(lambda: (self.status(refit_id)["progress"] or {}).get("stage") not in early)
+        until(lambda: (self.status(refit_id)["progress"] or {}).get("stage") not in early, 0.1)
 
     def ray_processes(self, title):
         family = psutil.Process(self.process.pid).children(recursive=True)

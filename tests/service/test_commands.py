@@ -44,8 +44,8 @@ def test_a_query_stays_a_reference_that_the_service_rereads(service, tmp_path):
     assert "Version 1 of queried is the champion.\nNo refit" in said(run("rollback", "queried"))
     assert listed(run("models")).set_index("name")["held"]["queried"]
     assert "No refit" not in said(run("lift", "queried"))
-    assert "is cancelled" in said(run("cancel", service.start("queried", force=True)))
-    assert listed(run("refits", "queried", "--limit", 1))["status"].tolist() == ["cancelled"]
+    assert "is cancelled" in said(run("cancel", service.held_refit("stalled")[0]))
+    assert listed(run("refits", "stalled", "--limit", 1))["status"].tolist() == ["cancelled"]
 
     assert "-01-01 03:00" in said(run("schedule", "queried", "--cron", "0 3 1 1 *"))
     assert 'To keep it, add: schedule: {cron: "0 3 1 1 *"' in run("fit", spec).stderr

@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from posterity_jobs.coordinator import MAX_REFITS_OF_ONE
@@ -12,18 +10,8 @@ def mean(response):
     return response.raise_for_status().json()["forecasts"][0]["mean"][0]
 
 
-def held_refit(service, name):
-    """Start a refit that runs until its table is written to the pipe that this also returns."""
-    source = service.shell.folder / f"open/{name}.csv"
-    source.write_bytes(sales.csv())
-    service.http.put(f"/v1/models/{name}", json=sales.spec(name, source=str(source)))
-    source.unlink()
-    os.mkfifo(source)
-    return service.start(name), source
-
-
 def test_refits_of_one_model_take_turns_and_skip_what_is_unchanged(service):
-    first, pipe = held_refit(service, "turns")
+    first, pipe = service.held_refit("turns")
     service.define("turns")
     second, forced = service.start("turns"), service.start("turns", force=True)
     assert service.start("turns") == second
@@ -97,7 +85,7 @@ def test_a_deleted_model_stops_its_refits_and_its_name_starts_afresh(service):
     service.define("brief")
     service.refit("brief")
     assert service.forecast("brief", version=1).is_success
-    running, _ = held_refit(service, "brief")
+    running, _ = service.held_refit("brief")
     queued = service.start("brief", force=True)
     assert service.http.delete("/v1/models/brief").status_code == 204
     assert {service.status(id)["status"] for id in (running, queued)} == {"cancelled"}
@@ -109,7 +97,7 @@ def test_a_deleted_model_stops_its_refits_and_its_name_starts_afresh(service):
 
 
 def test_a_refit_can_be_cancelled_while_it_waits_or_runs(service):
-    running, _ = held_refit(service, "stopped")
+    running, _ = service.held_refit("stopped")
     service.define("stopped")
     queued, last = service.start("stopped"), service.start("stopped", force=True)
     until(lambda: (service.status(running)["progress"] or {}).get("stage") == "Reading the table")
@@ -126,7 +114,7 @@ def test_a_refit_can_be_cancelled_while_it_waits_or_runs(service):
 
 
 def test_the_queue_of_refits_has_an_end(service):
-    held_refit(service, "crowded")
+    service.held_refit("crowded")
     statuses = []
     for seed in range(MAX_REFITS_OF_ONE):
         service.define("crowded", sampler={"seed": seed})

@@ -4,11 +4,7 @@ Its process imports this module, which therefore imports little.
 """
 
 import time
-from typing import Any, NamedTuple
-
-import ray
-
-from posterity_jobs.cluster import NAMESPACE
+from typing import NamedTuple
 
 LABELS = ("method", "route", "model", "status")
 BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)  # Seconds.
@@ -40,17 +36,3 @@ class Ledger:
         since = time.monotonic() - _GONE_SECONDS
         self._replicas = {name: last for name, last in self._replicas.items() if last[1] > since}
         return Totals(self._tally, {name: count for name, (count, _) in self._replicas.items()})
-
-
-def shared_ledger() -> Any:
-    """Find the cluster's ledger, or start it."""
-    actor = ray.remote(Ledger).options(
-        name="ledger",
-        namespace=NAMESPACE,
-        get_if_exists=True,
-        lifetime="detached",
-        num_cpus=0,
-        max_restarts=-1,
-        max_task_retries=-1,
-    )
-    return actor.remote()

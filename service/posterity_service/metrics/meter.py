@@ -14,7 +14,8 @@ from fastapi.routing import iter_route_contexts
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from posterity_service.metrics.ledger import BOUNDS, Tally, Totals, shared_ledger
+from posterity_jobs.cluster import the_one
+from posterity_service.metrics.ledger import BOUNDS, Ledger, Tally, Totals
 
 REPORT_SECONDS = 1
 UNANSWERED = 499  # The status that proxies log when the caller has left.
@@ -81,7 +82,7 @@ class Meter:
 
     @cached_property
     def _ledger(self) -> Any:
-        return shared_ledger()
+        return the_one(Ledger)
 
     def _report(self) -> None:
         news, self._news = self._news, {}

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from posterity_models.arrays import Flags, Ints
+from posterity_models.arrays import Flags
 from posterity_models.errors import InputError
 from posterity_models.spec import Spec
 from posterity_models.spec.data import DataSpec
-from posterity_models.tables.cells import Column, cell_text, counted, distinct_texts, fold, listed
+from posterity_models.tables.cells import cell_text, fold, listed
 from posterity_models.tables.columns import (
     DEFAULT_KEY,
     UNNAMED_INDEX,
@@ -22,7 +22,6 @@ from posterity_models.tables.columns import (
 )
 from posterity_models.tables.files import read_members, read_table
 from posterity_models.tables.long import among, column_numbers
-from posterity_models.tables.numbers import numbers_among
 from posterity_models.tables.upserts.layouts import aligned, lengthened, widened
 from posterity_models.tables.upserts.merging import (
     comparable,

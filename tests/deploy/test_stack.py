@@ -73,6 +73,7 @@ def service(mlflow, tmp_path_factory):
         "POSTERITY_TOKEN": "change",
         "POSTERITY_READ_TOKEN": "look",
         "POSTERITY_REPLICAS": "2",
+        "POSTERITY_ALLOWED_SOURCES": "",
         "MLFLOW_TRACKING_URI": mlflow[0],
     }
     assert variables.keys() == SERVICES["posterity"]["environment"].keys()

@@ -54,9 +54,9 @@ def cluster(postgresql, pytestconfig):
     """The head has no CPUs, so fits run on the other node."""
     from pytensor import config
 
-    database = sa.make_url(postgresql).set(database="mlflow").render_as_string(False)
+    database = sa.make_url(postgresql).set(database="cluster").render_as_string(False)
     with sa.create_engine(postgresql, isolation_level="AUTOCOMMIT").connect() as connection:
-        connection.exec_driver_sql("CREATE DATABASE mlflow")
+        connection.exec_driver_sql("CREATE DATABASE cluster")
     mlflow, gcs = free_port(), free_port()
     variables = {
         "MLFLOW_TRACKING_URI": f"http://127.0.0.1:{mlflow}",

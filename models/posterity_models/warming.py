@@ -4,17 +4,23 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from posterity_models.assessment.probe import latest
 from posterity_models.draws import DRAWS
 from posterity_models.errors import InputError
+from posterity_models.fleet import variances
 from posterity_models.fleet.newcomers import ENOUGH, Newcomer
 from posterity_models.kernels import forward
 from posterity_models.paths import Paths
+from posterity_models.regression.design import System
+from posterity_models.regression.member import Member, Settled, draw_states, used
+from posterity_models.regression.outlook import Draws
 from posterity_models.request import ForecastRequest
 from posterity_models.roster import AnyMember
+from posterity_models.spec import Spec
 from posterity_models.summaries import Summary
-from posterity_models.tables import Rows
+from posterity_models.tables import Rows, read_panel
 from posterity_models.timeline import between, last_observed, last_step
 
 if TYPE_CHECKING:
@@ -22,9 +28,8 @@ if TYPE_CHECKING:
 
 
 def warm(model: "Model") -> None:
-    request = ForecastRequest(horizon=1)
-    model.effort(request)
-    Summary(request).ahead(Paths(np.zeros((2, 2 * DRAWS))), series={}, target="", time=[])
+    model.effort(ForecastRequest(horizon=1))
+    _summarise()
     _forecast(model.specimen)
     for position in [n for n, entry in enumerate(model.roster) if entry.rate is not None][:1]:
         _forecast(model.members[position])
@@ -37,6 +42,28 @@ def warm(model: "Model") -> None:
         about_it = between(series, end + 1 - rows, end), traits, model.kin.siblings(traits), None
         with suppress(InputError):  # With lags, a new member needs more.
             Newcomer(model.spec, model.schema, population, *about_it).outlook()
+
+
+def rehearse() -> None:
+    """The same on a made-up series, which a new machine compiles while its first fit runs."""
+    spec = Spec.model_validate({"name": "rehearsal", "data": {}})
+    rng = np.random.default_rng(0)
+    panel = read_panel(pd.DataFrame({"ds": range(30), "y": rng.normal(size=30).cumsum()}), spec)
+    series, calendar = panel.series[0], panel.schema.calendar
+    settled = Settled.found(spec.model, calendar, series)
+    system = System(settled.design, calendar)
+    drawn = variances.unpack(system, rng.normal(size=(DRAWS, len(variances.names(system)))))
+    state = draw_states(system, used(system.rows(series, settled.quirks)), *drawn, rng)
+    chain = (array[None] for array in variances.as_draws(system, *drawn, state))
+    member = Member(spec, panel.schema, series, settled, Draws(*chain))
+    member.outlook(None).paths(None, last_step(series), 1)  # First, as the fit's gate needs it.
+    _summarise()
+    _forecast(member)
+
+
+def _summarise() -> None:
+    paths = Paths(np.zeros((2, 2 * DRAWS)))
+    Summary(ForecastRequest(horizon=1)).ahead(paths, series={}, target="", time=[])
 
 
 def _forecast(member: AnyMember) -> None:

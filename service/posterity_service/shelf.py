@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
-from threading import Event, Lock
+from threading import Event, Lock, Thread
 from time import monotonic
 
 from pydantic import BaseModel
@@ -14,6 +14,7 @@ from posterity_jobs.records import VersionSummary
 from posterity_jobs.registry import Mark, Marks, Registry
 from posterity_models import ForecastRequest, Model, NotFoundError
 from posterity_models.request import EffectsRequest, ImpulseRequest, LearnedRequest
+from posterity_models.warming import rehearse
 from posterity_service.schemas import Forecast, GroupEffects, ImpulseResponses, VersionLearned
 
 OTHER_VERSIONS = 8
@@ -102,6 +103,8 @@ class Shelf:
             seen, failed = self._seen.get(name, (None, -math.inf))
             if mark != seen or (served != mark.champion and monotonic() > failed + RETRY_SECONDS):
                 self._seen[name] = mark, -math.inf if self.refresh(name) else monotonic()
+        if not (self.stocked.is_set() or self._champions):
+            Thread(target=rehearse, daemon=True).start()
         self.stocked.set()
 
     def _fetch(self, name: str, version: int | None) -> Loaded:

@@ -1,5 +1,8 @@
 """What a request may ask, and how a bad one is refused."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -135,3 +138,13 @@ def test_an_unknown_series_gets_the_nearest_names(fleet):
         fleet.forecast(1, series=[{"shop": "Aland"}])
     with pytest.raises(InputError, match="history has rows of an unknown series, shop=7"):
         fleet.forecast(1, history=[{"shop": 7, "ds": "2023-01-01", "y": 1}])
+
+
+def test_a_rehearsal_loads_the_kernels_of_a_forecast_without_pymc():
+    code = (
+        "import sys; from posterity_models import warming; "
+        "from posterity_models.kernels import forward, ranks, updating; warming.rehearse(); "
+        "assert all(k.signatures for k in (forward.simulate, ranks.summarise, updating.advance)); "
+        "assert 'pymc' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -50,10 +50,8 @@ def launch(shell, ready, *command):
 
 
 @pytest.fixture(scope="module")
-def cluster(postgresql, pytestconfig):
+def cluster(postgresql):
     """The head has no CPUs, so fits run on the other node."""
-    from pytensor import config
-
     database = sa.make_url(postgresql).set(database="cluster").render_as_string(False)
     with sa.create_engine(postgresql, isolation_level="AUTOCOMMIT").connect() as connection:
         connection.exec_driver_sql("CREATE DATABASE cluster")
@@ -65,7 +63,6 @@ def cluster(postgresql, pytestconfig):
         "MLFLOW_MODEL_CATALOG_URI": "",
         "POSTERITY_TOKEN": TOKEN,
         "POSTERITY_REPLICAS": "2",
-        "PYTENSOR_FLAGS": f"base_compiledir={config.base_compiledir}",  # Only to save a compile.
         "PYTHONUNBUFFERED": "1",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(16),

@@ -76,9 +76,9 @@ def chart(page, label, within="main"):
 
 def drawn(page, label, within="main"):
     """A chart's traces, by name."""
-    return {
-        one.get("name"): one for one in chart(page, label, within).evaluate("plot => plot.data")
-    }
+    plot = chart(page, label, within)
+    traces = until(lambda: plot.evaluate("plot => plot.data"))  # None while it is being replaced.
+    return {one.get("name"): one for one in traces}
 
 
 def assert_fan(page, label, estimate, within="main"):

@@ -33,7 +33,8 @@ class History:
         store, reasons = self.registry.store, _tag(refit.reasons)
         if refit.status in RUN_STATUS and not self.registry.uses(refit.id):
             store.discard_files(refit.id)  # First, as the disk may be full of them.
-        brief = {"reasons": (reasons[:500],) * bool(reasons), "finished": datetime.now(UTC)}
+        first = tuple(reason[:500] for reason in refit.reasons[:2])
+        brief = {"reasons": first, "finished": datetime.now(UTC)}
         with suppress(NotFoundError):  # Its model has been deleted.
             text = refit.model_copy(update=brief).model_dump_json()
             self.registry.tag(refit.model, LAST_REFIT, text)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from posterity_jobs.coordinator import MAX_REFITS_OF_ONE
@@ -168,3 +170,23 @@ def test_a_schedule_is_set_paused_and_removed(service):
     assert http.get("/v1/models/timed").json()["spec"]["schedule"]["cron"] == "0 0 1 1 *"
     assert http.delete(url).status_code == 204
     assert http.get(url).status_code == 404
+
+
+def test_a_damaged_version_is_not_served_in_any_way(service):
+    for level in 100, 130:
+        service.define("broken", level)
+        service.refit("broken")
+    client = Store.in_folder(service.shell.home).client
+    (arrays,) = Path(client.get_model_version("broken", "1").source).rglob("arrays.npz")
+    arrays.write_bytes(arrays.read_bytes()[:-1])
+    for response in (
+        service.forecast("broken", version=1),
+        service.http.post("/v1/models/broken/versions/1/promote"),
+        service.http.post("/v1/models/broken/rollback"),
+    ):
+        assert response.status_code == 503 and "checksum" in response.json()["detail"]
+    client.set_registered_model_alias("broken", "champion", "1")
+    until(lambda: "Cannot load the champion of broken" in service.log.read_text())
+    assert service.forecast("broken").json()["version"] == 2
+    assert service.refit("broken")["status"] == "promoted"
+    service.http.delete("/v1/models/broken")

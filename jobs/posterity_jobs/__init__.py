@@ -27,3 +27,5 @@ os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
 if not os.environ.get("RAY_ADDRESS"):
     # Keeps Ray on loopback, on Linux too. Otherwise it finds its address through public DNS.
     os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    # Or Serve's idle proxy warns that a replica is slow while it loads its models.
+    os.environ.setdefault("RAY_SERVE_QUEUE_LENGTH_RESPONSE_DEADLINE_S", "30")

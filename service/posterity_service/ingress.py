@@ -45,8 +45,6 @@ def prepare_embedded() -> None:
         "RAY_SERVE_ENABLE_DIRECT_INGRESS": "1",
         "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
         "RAY_SERVE_FREEZE_GC_ON_STARTUP": "1",
-        # Or the idle proxy warns that the replica is slow while it loads its models.
-        "RAY_SERVE_QUEUE_LENGTH_RESPONSE_DEADLINE_S": "30",
         # On a busy machine the proxy needs more than the default 5 s, and the start would fail.
         "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",
         "RAY_SERVE_PROXY_HEALTH_CHECK_TIMEOUT_S": "60",

@@ -43,7 +43,7 @@ def connect(address: str | None) -> Iterator[None]:
 
 def the_one(kind: type, *arguments: object) -> Any:
     """The cluster's one actor of a kind, which is started if need be, and restarted if it dies."""
-    actor = ray.remote(kind).options(
+    actor: Any = ray.remote(kind).options(
         name=kind.__name__,
         namespace=NAMESPACE,
         get_if_exists=True,

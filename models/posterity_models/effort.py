@@ -25,6 +25,7 @@ _CONDITIONS = 10  # They may lie far beyond the horizon.
 class Workload:
     """The sizes of a model that decide how long it takes to answer."""
 
+    keys: tuple[str, ...]
     series: int
     targets: int
     states: int
@@ -47,18 +48,18 @@ class Workload:
             states = member.design.count * member.design.memory
             components = member.design.count + len(member.design.exogenous_parts) + 2
         modelled = sum(one.future == "model" for one in model.spec.model.regressors.values())
-        return cls(
-            len(model.roster), len(model.schema.targets), states, length, components, modelled
-        )
+        sizes = len(model.roster), len(model.schema.targets), states, length, components, modelled
+        return cls(model.schema.keys, *sizes)
 
     def milliseconds(self, request: ForecastRequest) -> float:
-        """It errs high for `history`, whose rows it does not read."""
+        """It errs high for `history`, as if each series in it were filtered anew."""
         series, new, history = self._asked(request), len(request.new_members), len(request.history)
         paths = _SERIES + _STEP * self.states * self.targets * request.horizon
         paths += _REGRESSOR_MODEL * self.modelled
         paths += _CONDITIONS * bool(self.targets > 1 and (request.future or request.baseline))
         paths *= (1 + (request.baseline is not None)) * (1 + 3 * request.components)
-        updated = min(series - new, history)
+        named = {tuple(map(row.get, self.keys)) for row in request.history}
+        updated = min(series - new, len(named))
         return (
             _REQUEST
             + series * paths

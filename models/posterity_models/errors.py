@@ -12,6 +12,10 @@ class NotFoundError(InputError):
     """A model, version or series that was asked for does not exist."""
 
 
+class LimitError(InputError):
+    """It asks for more than one of the `limits` allows."""
+
+
 class DamagedModelError(Exception):
     """A stored model fails its checksum, or has a format that this release cannot read."""
 

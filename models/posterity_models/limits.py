@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from posterity_models.errors import InputError
+from posterity_models.errors import LimitError
 
 
 class Limit(NamedTuple):
@@ -12,7 +12,7 @@ class Limit(NamedTuple):
 
     def check(self, count: float) -> None:
         if count > self.most:
-            raise InputError(
+            raise LimitError(
                 f"That is {count:,.0f} {self.of}, and the limit is {self.most:,}. {self.remedy}."
             )
 
@@ -39,7 +39,7 @@ REPORTED = Limit(100, "series to report on", "Name fewer in `series`")
 # A period of one quantity takes 16 kB, over all its paths.
 TERMS = Limit(20_000, "components × periods", "Ask for a shorter horizon, or leave components out")
 TOTALS = Limit(100_000, "totals × periods", f"{_SPLIT}, or total by fewer factors")
-JOINT = Limit(25_000, "values in each joint path", "Ask for a shorter horizon")
+JOINT = Limit(25_000, "values in each joint path", "Ask for a shorter horizon, or fewer impulses")
 
 SERIES = Limit(50_000, "series", "Make several models, each with its own data.where")
 CELLS = Limit(

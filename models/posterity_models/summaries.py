@@ -15,6 +15,8 @@ from posterity_models.kernels import ranks
 from posterity_models.paths import Paths
 from posterity_models.request import ForecastRequest
 
+_STRIDE = 619  # Spreads any number of paths over the chains, and keeps step with no pattern.
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -36,7 +38,7 @@ class Summary:
             overflows = "The forecast overflows. Check the request's values and units."
             raise InputError(about(fields["series"], overflows))
         if count := self.request.paths:  # The second half mirrors the first.
-            fields["paths"] = paths[:, np.arange(count) * DRAWS // count].T.tolist()
+            fields["paths"] = paths[:, np.sort(np.arange(count) * _STRIDE % DRAWS)].T.tolist()
         return SeriesForecast(
             mean=mean,
             quantiles=dict(zip(self._levels, quantiles, strict=True)),

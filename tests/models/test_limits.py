@@ -14,7 +14,7 @@ from posterity_models.effort import Workload
 from posterity_models.fitting import check
 from tests.models.examples import fitted, sales, spec, table
 
-LARGE = Workload(series=10_000, targets=1, states=56, length=156, components=3, modelled=0)
+LARGE = Workload((), series=10_000, targets=1, states=56, length=156, components=3, modelled=0)
 ROW = {"unique_id": 0, "ds": "2015-03-01", "y": 1}
 
 

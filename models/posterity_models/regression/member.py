@@ -2,10 +2,14 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
+from operator import attrgetter
+from threading import Lock
 from typing import Self
+from weakref import ref
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from posterity_models import inputs
 from posterity_models.arrays import Floats, Ints
@@ -32,6 +36,7 @@ from posterity_models.timeline import between, last_observed, last_step, observe
 from posterity_models.value import Value
 
 _REOPENED = 3  # A fit's last periods, whose outliers may prove to be a shift.
+_BELIEF_BYTES = 2**28  # Kept in a process, over all members. One of 37 states takes 11 MB.
 _SUMMED = 1e6  # Rows × states², past which constant coefficients are not filtered.
 
 
@@ -193,7 +198,9 @@ class Member:
         first = max(self.anchor + 1 - _REOPENED, series.start)
         pairs = (series.target, self.series.target), (series.regressors, self.series.regressors)
         count = first - series.start
-        if all(np.array_equal(new[:count], old[:count], equal_nan=True) for new, old in pairs):
+        if 8 * DRAWS * len(system.states) ** 2 > _BELIEF_BYTES / 2:
+            first, before = series.start, updating.NOWHERE
+        elif all(np.array_equal(new[:count], old[:count], equal_nan=True) for new, old in pairs):
             before = _fitted_belief(self, first)
         else:
             before = self._belief(series, quirks, first)
@@ -221,7 +228,9 @@ class Member:
         return updating.advance(before, means, moves, rows, dynamics, key, after)[0]
 
 
-@lru_cache(maxsize=16)
+@cached(
+    LRUCache(_BELIEF_BYTES, attrgetter("nbytes")), lambda member, step: (ref(member), step), Lock()
+)
 def _fitted_belief(member: Member, step: int) -> Floats:
-    """Kept for a few members only: the covariances take megabytes."""
+    """Its key is weak, so that it keeps no replaced version in memory."""
     return member._belief(member.series, member.settled.quirks, step)

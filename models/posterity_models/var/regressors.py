@@ -6,7 +6,6 @@ pilot's.
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from posterity_models.arrays import Floats
 from posterity_models.components import Window
 from posterity_models.components.regressor import Regressor
 from posterity_models.draws import DRAWS, evenly, seed_for
-from posterity_models.errors import InputError
+from posterity_models.errors import InputError, LimitError
 from posterity_models.spec import Spec
 from posterity_models.spec.model import ModelSpec
 from posterity_models.tables import Rows, Schema, Series
@@ -78,13 +77,17 @@ def _values(
     # Members that share a regressor, such as the weather, share its paths.
     latest = tuple(map(str, past.regressors[-_TELLING:, [one.column for one in varying]].flat))
     rng = np.random.default_rng([*seed_for(spec, latest), 3])
-    with suppress(InputError):  # Too few rows. They are then held, like those that do not vary.
+    try:
         if varying:
             paths = _paths(schema, past, future, last_step(ahead), varying, rng)[-len(values) :]
             for n, one in enumerate(varying):
                 paths[:, n] = _like(past.regressors[:, one.column], paths[:, n])
             at = slice(-len(paths), None), [one.column for one in varying]
             values[at] = np.where(np.isnan(values[at]), paths, values[at])
+    except LimitError:
+        raise
+    except InputError:
+        pass  # Too few rows. They are then held, like those that do not vary.
     for one in modelled:
         column, own = values[:, one.column], past.regressors[:, one.column]
         held = np.isnan(column[:, 0]) & (steps_of(ahead) > last_step(series))

@@ -9,9 +9,9 @@ from typing import Any, Self
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from posterity_jobs import health
+from posterity_jobs import health, task
 from posterity_jobs.catalog import Catalog
-from posterity_jobs.cluster import the_one
+from posterity_jobs.cluster import CPUS_PER_FIT, cpus_up_to, fitting, the_one
 from posterity_jobs.coordinator import TICK_SECONDS, Coordinator
 from posterity_jobs.errors import Faults, UnavailableError
 from posterity_jobs.history import History
@@ -45,6 +45,10 @@ class Refits:
             with faults.logged("follow the registry; what is loaded keeps answering"):
                 follow(_ask(self.actor, "tick", self.catalog))
             stop.wait(TICK_SECONDS)
+
+    def expect_one(self) -> None:
+        """Get a worker ready. It holds a fit's CPUs meanwhile, so that the fit waits for it."""
+        fitting(task.load_sampler).options(num_cpus=cpus_up_to(CPUS_PER_FIT)).remote()
 
     def submit(self, name: str, *, force: bool = False) -> Refit:
         """Queue a refit of the model as it is defined now, unless the same one is waiting."""

@@ -3,6 +3,7 @@
 import hashlib
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import posterity_models
@@ -40,6 +41,11 @@ def refit(
     logbook.assess(registry.store, run_id, model)
     report(Progress(stage="Storing the version"))
     return _verdict(spec.name, registry.register(run_id, model, fingerprint), model.diagnostics)
+
+
+def load_sampler() -> None:
+    """Have this worker import PyMC and compile the sampler's machine ahead of a refit."""
+    import_module("posterity_models.regression.estimation")
 
 
 def _verdict(name: str, fitted: VersionSummary, verdict: Diagnostics) -> Outcome:

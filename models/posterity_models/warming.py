@@ -13,8 +13,9 @@ from posterity_models.fleet import variances
 from posterity_models.fleet.newcomers import ENOUGH, Newcomer
 from posterity_models.kernels import forward
 from posterity_models.paths import Paths
-from posterity_models.regression.design import System
-from posterity_models.regression.member import Member, Settled, draw_states, used
+from posterity_models.regression import choices
+from posterity_models.regression.design import Quirks, System
+from posterity_models.regression.member import Member, Settled
 from posterity_models.regression.outlook import Draws
 from posterity_models.request import ForecastRequest
 from posterity_models.roster import AnyMember
@@ -46,14 +47,15 @@ def warm(model: "Model") -> None:
 
 def rehearse() -> None:
     """The same on a made-up series, which a new machine compiles while its first fit runs."""
-    spec = Spec.model_validate({"name": "rehearsal", "data": {}})
+    spec = Spec.model_validate({"name": "rehearsal", "data": {}, "model": {"outliers": "keep"}})
     rng = np.random.default_rng(0)
     panel = read_panel(pd.DataFrame({"ds": range(30), "y": rng.normal(size=30).cumsum()}), spec)
     series, calendar = panel.series[0], panel.schema.calendar
-    settled = Settled.found(spec.model, calendar, series)
-    system = System(settled.design, calendar)
+    design = choices.choose(spec.model, calendar, series, Quirks())
+    settled = Settled(design=design, quirks=Quirks(), pilot={})
+    system = System(design, calendar)
     drawn = variances.unpack(system, rng.normal(size=(DRAWS, len(variances.names(system)))))
-    state = draw_states(system, used(system.rows(series, settled.quirks)), *drawn, rng)
+    state = rng.normal(size=(DRAWS, len(system.states)))
     chain = (array[None] for array in variances.as_draws(system, *drawn, state))
     member = Member(spec, panel.schema, series, settled, Draws(*chain))
     member.outlook(None).paths(None, last_step(series), 1)  # First, as the fit's gate needs it.

@@ -17,7 +17,7 @@ from posterity_service.settings import Settings
 
 
 @contextmanager
-def running(settings: Settings, host: str, port: int) -> Iterator[Address]:
+def running(settings: Settings, host: str, port: int, *, to_fit: bool = False) -> Iterator[Address]:
     home, embedded = Home(settings.home), settings.ray_address is None
     if not embedded and settings.token is None:
         raise InputError("On a Ray cluster (RAY_ADDRESS is set), POSTERITY_TOKEN must be set too.")
@@ -33,6 +33,8 @@ def running(settings: Settings, host: str, port: int) -> Iterator[Address]:
         token = settings.token or SecretStr(home.token())
         access = Access.of(token, settings.read_token, owner_key, is_loopback(host))
         refits = stack.enter_context(refit_queue(settings))
+        if to_fit:
+            refits.expect_one()
         stack.enter_context(deployed(refits, access, settings.replicas, host, port, embedded))
         address = Address(url=local_url(host, port), owner_key=owner_key)
         home.announce(address)

@@ -14,7 +14,7 @@ from posterity_models.effort import Workload
 from posterity_models.fitting import check
 from tests.models.examples import fitted, sales, spec, table
 
-LARGE = Workload((), series=10_000, targets=1, states=56, length=156, components=3, modelled=0)
+LARGE = Workload(("id",), series=10_000, targets=1, states=56, length=156, components=3, modelled=0)
 ROW = {"unique_id": 0, "ds": "2015-03-01", "y": 1}
 
 
@@ -44,8 +44,9 @@ def test_a_large_fleet_may_ask_for_a_year_of_weeks():
     deciles = list(np.arange(1, 10) / 10)
     request = ForecastRequest(horizon=52, quantiles=deciles)
     LARGE.check(request.model_copy(update={"future": [ROW] * 520_000}))
+    each = [ROW | {"id": n} for n in range(10_000)]
     with pytest.raises(InputError, match="seconds of estimated work"):
-        replace(LARGE, length=5_000).check(request.model_copy(update={"history": [ROW] * 10_000}))
+        replace(LARGE, length=5_000).check(request.model_copy(update={"history": each}))
 
 
 def test_effort_tells_small_requests_from_large_ones(fleet):

@@ -24,7 +24,7 @@ def serve(host: str, port: int, *, demo: bool, replicas: int | None = None) -> N
     display.notice(f"Starting Ray and MLflow, with state in {settings.home}.")
     from posterity_service.server import running  # Takes seconds, so the notice comes first.
 
-    with running(settings, host, port) as address:
+    with running(settings, host, port, to_fit=demo) as address:
         token = settings.token.get_secret_value() if settings.token else None
         if demo:
             client = Client.on(Remote(address.url, address.owner_key or token))

@@ -21,8 +21,22 @@ def large(number):
     return np.full(2_000_000, float(number)), max(pool["num_threads"] for pool in threadpool_info())
 
 
+def appears(pattern):
+    for _ in range(600):
+        if files := list(Path().glob(pattern)):
+            return files
+        time.sleep(0.1)
+    raise TimeoutError(pattern)
+
+
 def refuse(number):
-    raise InputError("Chunks can be wrong.")
+    """The second fails while the first runs, whose worker must live on."""
+    if number:
+        appears("started")
+        raise InputError("Chunks can be wrong.")
+    Path("started").touch()
+    time.sleep(1)
+    Path("finished").touch()
 
 
 def hang(number):
@@ -38,9 +52,10 @@ def gather():
         "threads": max(threads),
     }
     try:
-        list(spread(refuse, range(3)))
+        list(spread(refuse, range(2)))
     except InputError as error:
         seen["error"] = str(error)
+    appears("finished")
     return seen
 
 
@@ -49,9 +64,7 @@ if __name__ == "__main__":
         holding_all = ray.remote(num_cpus=ray.cluster_resources()["CPU"], max_retries=0)
         seen = ray.get(holding_all(gather).remote())
         task = holding_all(lambda: list(spread(hang, range(2)))).remote()
-        while not (files := list(Path().glob("*.pid"))):
-            time.sleep(0.1)
-        workers = [psutil.Process(int(file.stem)) for file in files]
+        workers = [psutil.Process(int(file.stem)) for file in appears("*.pid")]
         ray.cancel(task, force=True)
         seen["survivors"] = len(psutil.wait_procs(workers, timeout=60)[1])
     print(json.dumps(seen))

@@ -16,7 +16,9 @@ from posterity_models.kernels import (
     smoother,
     updating,
 )
+from posterity_models.kernels.restoring import restored
 from posterity_models.kernels.system import Dynamics, Rows, transitions
+from posterity_models.transforms import backward
 
 LENGTH = 30
 NOTHING = np.empty((0, 0, 0))
@@ -268,6 +270,17 @@ def test_filtering_draws_side_by_side_matches_the_plain_filter(case, first):
     assert before + after == pytest.approx(case.likelihood()[0])
     mean, covariance = case.moments()
     assert_moments(states, mean[0, :count], covariance[0, :, :count], draws)
+    undrawn = updating.advance(nowhere, *fixed, case.rows, case.dynamics, updating.UNDRAWN, nowhere)
+    assert undrawn[0] == pytest.approx(np.tile(mean[0, :count], (draws, 1)))
+    assert undrawn[1] == pytest.approx(case.likelihood()[0])
+
+
+@pytest.mark.parametrize("transform", ["none", "sqrt", "log"])
+@pytest.mark.parametrize("floor", [-np.inf, 0.5])
+def test_restoring_in_place_is_the_backward_transform(transform, floor):
+    values = np.append(np.linspace(-340, 200, 9_997), [np.nan, np.inf, 0]).reshape(4, -1)
+    expected = np.maximum(backward(transform, 2 * values + 1), floor)
+    np.testing.assert_allclose(restored(values, transform, 2.0, 1.0, floor), expected, rtol=1e-13)
 
 
 def test_normals_are_normal_and_independent_across_streams_and_positions():

@@ -21,7 +21,7 @@ from posterity_models.fleet.survey import measure
 from posterity_models.kernels import updating
 from posterity_models.kernels.system import Rows as SystemRows
 from posterity_models.kernels.system import Transitions, transitions
-from posterity_models.kernels.updating import NOWHERE
+from posterity_models.kernels.updating import NOWHERE, UNDRAWN
 from posterity_models.regression import choices
 from posterity_models.regression.design import Design, Quirks, System
 from posterity_models.regression.member import Settled, used
@@ -125,7 +125,9 @@ class Newcomer:
         rows, at = used(system.rows(series, Quirks())) if observed else _NO_ROWS, np.arange(DRAWS)
         key, anchor = key_for(self.spec, series.key, "newcomer"), series.start - 1 + len(rows.noise)
         if observed:
-            _, fit = updating.advance(NOWHERE, means, moves, rows, system.dynamics, key, NOWHERE)
+            _, fit = updating.advance(
+                NOWHERE, means, moves, rows, system.dynamics, UNDRAWN, NOWHERE
+            )
             if not (weighted := Weighted.smoothed(log_weights + fit)).reliable:
                 return None
             at = weighted.resample(DRAWS, rng)

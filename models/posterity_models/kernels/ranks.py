@@ -17,29 +17,34 @@ _FEW = 32  # Values that are quicker to sort by insertion.
 def summarise(rows: Floats, ranks: Ints) -> Floats:
     """(1 + rank, row): each row's mean, then the values that sorting it would put at the `ranks`.
 
-    The values are dealt into bins, and only the bins that hold a rank are sorted. Ranks ascend.
+    The values are counted into bins, and only the bins that hold a rank are sorted. Ranks ascend.
     """
     count, out = rows.shape[1], np.empty((1 + len(ranks), len(rows)))
     bins, dealt, ends = np.empty(count, np.uint32), np.empty(count), np.empty(_BINS, np.uint32)
+    free, homes = np.empty(_BINS, np.uint32), np.empty(len(ranks), np.int64)
     for r in range(len(rows)):
-        out[0, r] = _deal(rows[r], bins, ends, dealt)
-        at, end = 0, 0
+        out[0, r] = _count(rows[r], bins, ends)
+        free.fill(0)
+        at = 0
         for n, rank in enumerate(ranks):
-            if rank >= end:
-                while ends[at] <= rank:
-                    at += 1
-                begin, end = int(ends[at - 1]) if at else 0, int(ends[at])
+            while ends[at] <= rank:
+                at += 1
+            homes[n], free[at] = at, ends[at]
+        _deal(rows[r], bins, free, dealt)
+        for n, at in enumerate(homes):
+            if not n or at != homes[n - 1]:
+                begin, end = int(free[at]), int(ends[at])
                 if end - begin <= _FEW:
                     _insertion_sort(dealt, begin, end)
                 elif (dealt[begin:end] != dealt[begin]).any():
                     dealt[begin:end].sort()
-            out[1 + n, r] = dealt[rank]
+            out[1 + n, r] = dealt[ranks[n]]
     return out
 
 
 @inlined
-def _deal(values: Floats, bins: _Places, ends: _Places, dealt: Floats) -> float:
-    """Put the values in the order of their bins, note where each bin ends, and return the mean."""
+def _count(values: Floats, bins: _Places, ends: _Places) -> float:
+    """Note each value's bin, and where each bin would end in a sort. Returns the mean."""
     mean = spread = 0.0
     for n in range(len(values)):
         mean += values[n]
@@ -57,11 +62,17 @@ def _deal(values: Floats, bins: _Places, ends: _Places, dealt: Floats) -> float:
         ends[bins[n]] += 1
     total = 0
     for at in range(_BINS):
-        ends[at], total = total, total + ends[at]
-    for n in range(len(values)):
-        position = ends[bins[n]]
-        dealt[position], ends[bins[n]] = values[n], position + 1
+        ends[at] = total = total + ends[at]
     return mean
+
+
+@inlined
+def _deal(values: Floats, bins: _Places, free: _Places, dealt: Floats) -> None:
+    """Fill each bin backwards from its `free` end. One whose end is 0 is not wanted."""
+    for n in range(len(values)):
+        end = free[bins[n]]
+        if end:
+            dealt[end - 1], free[bins[n]] = values[n], end - 1
 
 
 @inlined

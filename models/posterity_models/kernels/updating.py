@@ -16,6 +16,8 @@ from posterity_models.kernels.lanes import WIDTH, aligned, get, put, zero
 from posterity_models.kernels.system import Dynamics, Rows, Transitions
 
 NOWHERE = np.empty((0, 0, 0, 0))
+UNDRAWN = 0
+_LOGGED = 8  # Rows whose variances are multiplied before one logarithm, which is slow.
 
 
 @inlined
@@ -58,6 +60,23 @@ def _lanes(out: Floats, source: Floats, block: int) -> None:
             out[k, lane] = source[k, block * WIDTH + lane]
 
 
+@inlined
+def _sweep(cells: Floats, gain: Floats, misses: Floats, loadings: Floats) -> None:
+    """Correct P, a and d by the last row, and multiply them by the next one's loadings.
+
+    One pass does both, as P may not fit the nearest cache. The products replace c and `misses`.
+    """
+    count = len(gain)
+    for i in range(count + 2):
+        ends, end = (cells, (count + 2) * count + i) if i < count else (misses, i - count)
+        miss, even, odd, at = get(ends, end), zero(), zero(), i * count
+        for j in range(count):
+            cell = get(cells, at + j) - miss * get(gain, j)
+            put(cells, at + j, cell)
+            even, odd = odd, even + loadings[j] * cell
+        put(ends, end, even + odd)
+
+
 @kernel
 def advance(
     before: Floats,
@@ -72,25 +91,28 @@ def advance(
 
     It starts from the belief `before`. If that is `NOWHERE`, the states start apart, with `means`,
     (state, draw), and the variances `moves.initial`. The last belief is kept in any `after`.
+    With the key `UNDRAWN`, nothing is simulated, and the states are their means.
     """
     (count, draws), averaged, length = moves.phi.shape, dynamics.averaged, len(rows.noise)
     states, densities = np.empty((draws, count)), np.zeros(draws)
-    # One more row holds the states' covariance with the target, c. The rest of a row's update waits
-    # until they have all been moved.
+    # One more row holds the states' covariance with the target, c. A row's corrections wait until
+    # they have all been moved.
     cells, gain = aligned((count + 3) * count, WIDTH), aligned(count, WIDTH)
     a, d, c, flat = count * count, (count + 1) * count, (count + 2) * count, cells.reshape(-1)
     phi, innovation, sd = aligned(count, WIDTH), aligned(count, WIDTH), aligned(count, WIDTH)
-    theta, work = aligned(len(averaged), WIDTH), aligned(6, WIDTH)
-    noise, shock, total, error, miss, precision = 0, 1, 2, 3, 4, 5
-    random = normals.room(WIDTH * (count + 3 + len(averaged)))
+    theta, work, misses = aligned(len(averaged), WIDTH), aligned(5, WIDTH), aligned(2, WIDTH)
+    noise, shock, total, precision, product = 0, 1, 2, 3, 4
+    random, drawing = normals.room(WIDTH * (count + 3 + len(averaged))), key != UNDRAWN
+    work.fill(0.0)
+    random.fill(0.0)
     for block in range(draws // WIDTH):
         own, stream = densities[block * WIDTH :], block * (length + 1)
         _lanes(phi, moves.phi, block)
         _lanes(innovation, moves.innovation, block)
         _lanes(theta, moves.theta, block)
         for lane in range(WIDTH):
-            work[noise, lane] = moves.noise[block * WIDTH + lane]
-        for k in range(count):
+            work[noise, lane], work[product, lane] = moves.noise[block * WIDTH + lane], 1
+        for k in range(count * drawing):
             for lane in range(WIDTH):
                 sd[k, lane] = np.sqrt(innovation[k, lane])
         if len(before):
@@ -99,53 +121,53 @@ def advance(
                 put(cells, n, get(start, n))
         else:
             flat.fill(0.0)
-            normals.fill(random, key, stream + length)
+            if drawing:
+                normals.fill(random, key, stream + length)
             _lanes(cells[a:], means, block)
             for k in range(count):
                 for lane in range(WIDTH):
-                    cells[k * count + k, lane] = variance = moves.initial[k, block * WIDTH + lane]
-                    cells[d + k, lane] = np.sqrt(variance) * random[k * WIDTH + lane]
+                    cells[k * count + k, lane] = moves.initial[k, block * WIDTH + lane]
+                for lane in range(WIDTH * drawing):
+                    spread = np.sqrt(cells[k * count + k, lane])
+                    cells[d + k, lane] = spread * random[k * WIDTH + lane]
             for n in range(len(averaged)):
                 for lane in range(WIDTH):
                     drawn = random[(count + n) * WIDTH + lane]
                     work[shock, lane] = np.sqrt(work[noise, lane]) * drawn
                 _average(cells, count, averaged, theta, work)
+        for pending in (cells[c:], gain, misses):
+            pending.fill(0.0)
 
         for t in range(length):
             loadings, jump, seen = rows.loadings[t], rows.jumps[t], np.isfinite(rows.noise[t])
-            normals.fill(random, key, stream + t)
+            if drawing:
+                normals.fill(random, key, stream + t)
             if jump:
                 for lane in range(WIDTH):
                     cells[0, lane] += jump
                     cells[d, lane] += np.sqrt(jump) * random[count * WIDTH + lane]
-            for i in range(count + 2):
-                even, odd = zero(), zero()
-                for j in range(0, count - 1, 2):
-                    even = even + loadings[j] * get(cells, i * count + j)
-                    odd = odd + loadings[j + 1] * get(cells, i * count + j + 1)
-                if count % 2:
-                    even = even + loadings[count - 1] * get(cells, i * count + count - 1)
-                put(
-                    cells if i < count else work,
-                    c + i if i < count else error + i - count,
-                    even + odd,
-                )
-            variance_sum = zero()
+            _sweep(cells, gain, misses, loadings)
+            variance = rows.noise[t] * get(work, noise)
             for j in range(count):
-                variance_sum = variance_sum + loadings[j] * get(cells, c + j)
-            put(work, total, variance_sum)
+                variance = variance + loadings[j] * get(cells, c + j)
+            put(work, total, variance)
+            put(misses, 0, -rows.target[t] + get(misses, 0))
             # A multiplier above 1 is noise of its own, which a moving average does not pass on.
             extra = np.sqrt(rows.noise[t] - 1) if seen else 0.0
-            for lane in range(WIDTH):
+            for lane in range(WIDTH * drawing):
                 root = np.sqrt(work[noise, lane])
                 work[shock, lane] = root * random[(count + 1) * WIDTH + lane]
-                drawn = work[shock, lane] + root * extra * random[(count + 2) * WIDTH + lane]
-                work[error, lane] = rows.target[t] - work[error, lane]
-                work[miss, lane] = -drawn - work[miss, lane]
-                work[precision, lane] = 1 / (work[total, lane] + work[noise, lane] * rows.noise[t])
+                misses[1, lane] += (
+                    work[shock, lane] + root * extra * random[(count + 2) * WIDTH + lane]
+                )
+            for lane in range(WIDTH):
+                work[precision, lane] = 1 / work[total, lane]
             for lane in range(WIDTH * seen):
-                weight = work[precision, lane]
-                own[lane] -= 0.5 * (np.log(2 * np.pi / weight) + work[error, lane] ** 2 * weight)
+                own[lane] -= 0.5 * misses[0, lane] ** 2 * work[precision, lane]
+                work[product, lane] *= 2 * np.pi * work[total, lane]
+            for lane in range(WIDTH * (t % _LOGGED == _LOGGED - 1 or t == length - 1)):
+                own[lane] -= 0.5 * np.log(work[product, lane])
+                work[product, lane] = 1
 
             for slope in dynamics.slopes:
                 _mix(cells, count, 0, slope, 1.0, 1.0)
@@ -157,20 +179,17 @@ def advance(
             for k in range(count):
                 put(gain, k, get(work, precision) * get(cells, c + k))
                 put(cells, k * count + k, get(cells, k * count + k) + get(innovation, k))
-                put(cells, a + k, get(cells, a + k) + get(work, error) * get(gain, k))
-                for lane in range(WIDTH):
-                    moved = work[miss, lane] * gain[k, lane]
-                    cells[d + k, lane] += moved + sd[k, lane] * random[k * WIDTH + lane]
-            for i in range(count * seen):
-                spread = get(cells, c + i)
-                for j in range(count):
-                    put(cells, i * count + j, get(cells, i * count + j) - spread * get(gain, j))
+                for lane in range(WIDTH * drawing):
+                    cells[d + k, lane] += sd[k, lane] * random[k * WIDTH + lane]
 
-        for lane in range(WIDTH):
-            for k in range(count):
-                states[block * WIDTH + lane, k] = cells[a + k, lane] + cells[d + k, lane]
         if len(after):
+            _sweep(cells, gain, misses, np.zeros(count))
             end = after[block].reshape(-1)
             for n in range(c):
                 put(end, n, get(cells, n))
+        for lane in range(WIDTH):
+            miss = misses[0, lane] + misses[1, lane]
+            for k in range(count):
+                state = cells[a + k, lane] + cells[d + k, lane]
+                states[block * WIDTH + lane, k] = state - miss * gain[k, lane]
     return states, densities

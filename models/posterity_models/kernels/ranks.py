@@ -31,9 +31,9 @@ def summarise(rows: Floats, ranks: Ints) -> Floats:
                 at += 1
             homes[n], free[at] = at, ends[at]
         _deal(rows[r], bins, free, dealt)
-        for n, at in enumerate(homes):
-            if not n or at != homes[n - 1]:
-                begin, end = int(free[at]), int(ends[at])
+        for n, home in enumerate(homes):
+            if not n or home != homes[n - 1]:
+                begin, end = int(free[home]), int(ends[home])
                 if end - begin <= _FEW:
                     _insertion_sort(dealt, begin, end)
                 elif (dealt[begin:end] != dealt[begin]).any():

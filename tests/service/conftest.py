@@ -3,7 +3,7 @@ import pytest
 from tests.service.harness import Shell
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def service(tmp_path_factory):
     """One `posterity demo`, with a fitted model `sales` that no test changes."""
     folder = tmp_path_factory.mktemp("service")

@@ -19,8 +19,8 @@ def spread[T, R](function: Callable[[T], R], chunks: Sequence[T]) -> Iterator[R]
     """Like `map`, with a Ray task for each chunk.
 
     While the caller waits, Ray lends its CPUs to the tasks. They end with the caller's process.
-    After an error the running ones are left to finish: Ray may give a worker that is being killed
-    to another refit, which would die with it.
+    After an error those already sent are left to finish: Ray may give a worker that is being
+    killed to another refit, which would die with it.
     """
     if len(chunks) < 2:  # The caller holds a CPU already, and is warm.
         yield from map(function, chunks)

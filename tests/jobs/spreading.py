@@ -35,7 +35,8 @@ def refuse(number):
         appears("started")
         raise InputError("Chunks can be wrong.")
     Path("started").touch()
-    time.sleep(1)
+    appears("caught")
+    time.sleep(1)  # Time for a kill to arrive.
     Path("finished").touch()
 
 
@@ -55,6 +56,7 @@ def gather():
         list(spread(refuse, range(2)))
     except InputError as error:
         seen["error"] = str(error)
+    Path("caught").touch()
     appears("finished")
     return seen
 

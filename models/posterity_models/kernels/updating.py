@@ -17,7 +17,9 @@ from posterity_models.kernels.system import Dynamics, Rows, Transitions
 
 NOWHERE = np.empty((0, 0, 0, 0))
 UNDRAWN = 0
-_LOGGED = 8  # Rows whose variances are multiplied before one logarithm, which is slow.
+# Rows whose variances are multiplied before one logarithm, which is slow. The product stays finite
+# for variances from 1e-38 to 1e37, and values here are standardised.
+_LOGGED = 8
 
 
 @inlined

@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from functools import partial
 from pathlib import Path
 
 import arviz_base
@@ -17,7 +16,8 @@ from posterity_models.diagnostics import CHAINS
 from posterity_models.model import Model
 from posterity_models.posterior import labelled
 
-warnings.filterwarnings("ignore", "Dataset.to_array is deprecated", FutureWarning, "arviz")
+# The gate reports a low effective sample size, and of all draws.
+warnings.filterwarnings("ignore", "At least one parameter has an ESS below", UserWarning, "arviz")
 
 _PANELS = 6
 
@@ -28,16 +28,20 @@ def save(model: Model, folder: Path) -> None:
     worst = sorted(sampled, key=lambda name: array_stats.ess(sampled[name]))[:_PANELS]
     if not worst:
         return
-    posterior = {name.replace("/", "∕"): sampled[name] for name in worst}  # xarray's separator.
+    named = {name.replace("/", "∕"): sampled[name] for name in worst}  # xarray's separator.
+    posterior = arviz_base.dict_to_dataset(named)
+    # On correlated draws, the rank plot's test raises several times its share of false alarms.
+    thinned = posterior.azstats.thin(sample_dims="draw")
     height = 3 * math.ceil(len(worst) / 3)
     matplotlib.use("agg")
     with matplotlib.rc_context({"text.parse_math": False}):
-        # The rank plot's test takes the draws to be independent.
-        ranks = partial(arviz_plots.plot_rank, thin=True)
-        for name, plot in (("trace", arviz_plots.plot_trace), ("rank", ranks)):
+        for name, plot, draws in (
+            ("trace", arviz_plots.plot_trace, posterior),
+            ("rank", arviz_plots.plot_rank, thinned),
+        ):
             figure = (
                 plot(
-                    arviz_base.from_dict({"posterior": posterior}),
+                    draws,
                     backend="matplotlib",
                     col_wrap=3,
                     figure_kwargs={"figsize": (13, height), "layout": "none"},

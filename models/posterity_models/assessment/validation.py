@@ -113,12 +113,14 @@ def _sensitivities(member: Member | VarMember) -> Iterator[Sensitivity]:
 
 def _scaled(log: Floats, power: float) -> Floats:
     """The (1, draw) weights that raise a density to a power, Pareto-smoothed if they can be."""
-    plain = (power - 1) * log[None]
-    return softmax(array_stats.power_scale_lw(log[None], power) if _tailed(plain) else plain)
+    log_weights = (power - 1) * log[None]
+    if _tailed(log_weights):
+        log_weights, _ = array_stats.power_scale_lw(log[None], power, prob=0.05)
+    return softmax(log_weights)
 
 
 def _tailed(log_weights: Floats) -> Flags:
-    """ArviZ refuses tied largest weights, as of a certain value or of draws that repeat."""
+    """No tail fits tied largest weights, as of a certain value or of draws that repeat."""
     return np.asarray(np.ptp(np.quantile(log_weights, [0.95, 1], axis=1), axis=0) > 1e-9)
 
 

@@ -102,9 +102,10 @@ def forward(
             moving_average.add_shock(covariance, moved, averaged, theta, noise)
         following = min(t + 1, length - 1) * width
         for n, k in enumerate(kept):
-            errors[t, 2 + n] = mean[k] + error * precision * moved[k]
+            gain_k = precision * moved[k]
+            errors[t, 2 + n] = mean[k] + error * gain_k
             for j in range(0, width, WIDTH):
-                row = load(covariance, k * width + j) - precision * moved[k] * load(moved, j)
+                row = load(covariance, k * width + j) - gain_k * load(moved, j)
                 store(kept_rows, (t * len(kept) + n) * width + j, row)
         for j in range(0, width, WIDTH):
             gain = precision * load(moved, j)
@@ -185,18 +186,19 @@ def score(log_variance: Floats, persistence: Floats, rows: Rows, dynamics: Dynam
     r, info = _zeros(count, width)
     loading, change, gain, moved = vector(width), vector(width), vector(width), vector(width)
     value, by_noise = _log_density(errors), 0.0
-    by_innovation, by_log_phi = np.zeros(width), aligned(len(kept), width)
+    by_innovation, by_log_phi = np.zeros(width), aligned(len(kept), WIDTH)
     by_log_phi[:] = 0
     # By θ, over the noise's variance: through the states' covariance, and theirs with the row.
     by_own, by_cross = np.zeros(len(theta)), np.zeros(len(theta))
     spike, shift = np.zeros((2, length)), np.zeros((2, length))
     for t in range(length - 1, -1, -1):
         for n, k in enumerate(kept):
-            errors[t, 2 + n] *= r[k]
+            r_k, total = r[k], load(by_log_phi, n * WIDTH)
+            errors[t, 2 + n] *= r_k
             for j in range(0, width, WIDTH):
                 row = load(kept_rows, (t * len(kept) + n) * width + j)
-                by_row = r[k] * load(r, j) - load(info, k * width + j)
-                store(by_log_phi, n * width + j, load(by_log_phi, n * width + j) + by_row * row)
+                total = total + (r_k * load(r, j) - load(info, k * width + j)) * row
+            store(by_log_phi, n * WIDTH, total)
         error, precision = errors[t, 0], errors[t, 1]
         u, d = error * precision - dot(gain, r), precision + dot(gain, moved)
         for i in range(count):
